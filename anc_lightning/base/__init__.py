@@ -1,0 +1,1 @@
+"""What every layer needs: errors and safe file writes."""
