@@ -1,0 +1,68 @@
+"""The paper's preprocessing (section 2): grey, stretch, crop, resize."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from anc_lightning.base.errors import UserError
+from anc_lightning.data.pictures import read_picture
+
+
+class Crop(NamedTuple):
+    """Pixels to cut from each side."""
+
+    top: int = 0
+    left: int = 0
+    bottom: int = 0
+    right: int = 0
+
+
+class CropError(UserError):
+    """The crop leaves nothing of an image."""
+
+
+def as_crop(crop: int | Sequence[int]) -> Crop:
+    sides = list(crop) if isinstance(crop, Sequence | np.ndarray) else [crop] * 4
+    if len(sides) != 4 or not all(isinstance(side, Integral) and int(side) >= 0 for side in sides):
+        raise UserError(
+            f"dataset.crop={crop} must be one whole number of pixels, 0 or more, "
+            "or four: [top,left,bottom,right]."
+        )
+    return Crop(*map(int, sides))
+
+
+def preprocess(
+    image: NDArray[Any], size: int | None, crop: Crop, name: object
+) -> NDArray[np.uint8]:
+    """Stretch a grey image to 0..255, crop it and resize it. It is rounded once, at the end."""
+    height, width = image.shape
+    if crop.top + crop.bottom >= height or crop.left + crop.right >= width:
+        raise CropError(
+            f"dataset.crop={list(crop)} leaves nothing of {name}, which is {width} pixels wide "
+            f"and {height} high. Use a smaller crop."
+        )
+    low, high = float(image.min()), float(image.max())
+    kept = image[crop.top : height - crop.bottom, crop.left : width - crop.right].astype(np.float32)
+    if size is not None:
+        # Resizing is linear, so it can precede the stretch and leave it fewer pixels.
+        kept = np.asarray(Image.fromarray(kept).resize((size, size), Image.Resampling.BILINEAR))
+    stretched = (kept.astype(np.float64) - low) * 255 / (high - low or np.inf)
+    return stretched.round().clip(0, 255).astype(np.uint8)
+
+
+def load_slices(
+    path: str | PathLike[str], size: int | None = 256, crop: int | Sequence[int] = 0
+) -> NDArray[np.uint8]:
+    """All the slices of one file, preprocessed: a uint8 array (N, size, size).
+
+    `size=None` does not resize. `crop` is one number of pixels, or (top, left, bottom, right).
+    """
+    return np.stack(
+        [preprocess(page, size, as_crop(crop), path) for page in read_picture(Path(path))]
+    )
