@@ -1,0 +1,1 @@
+"""Heatmaps of what a network attends to, and pictures of them."""
