@@ -1,0 +1,64 @@
+"""Train one network on one partition, and predict its held-out slices once."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytorch_lightning as pl
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from torch import nn
+
+from anc_lightning.training.callbacks import can_resume_from
+from anc_lightning.training.datamodule import SliceDataModule, Slices
+from anc_lightning.training.module import MakeOptimizer, SliceClassifier
+from anc_lightning.training.tuning import Hardware, tune_network
+
+if TYPE_CHECKING:
+    from anc_lightning.training.datamodule import Augmentation
+
+
+@dataclass(frozen=True)
+class Recipe:
+    make_optimizer: MakeOptimizer
+    augmentation: "Augmentation"
+    epochs: int
+    batch_size: int
+    seed: int
+
+
+def train_network(
+    network: nn.Module,
+    train: Slices,
+    validation: Slices,
+    recipe: Recipe,
+    hardware: Hardware,
+    callbacks: list[pl.Callback],
+    checkpoint: Path,
+) -> SliceClassifier:
+    """Go on from `checkpoint` if it is there. The last epoch's weights are the result."""
+    data = SliceDataModule(train, validation, recipe.augmentation, recipe.batch_size, recipe.seed)
+    tune_network(network.train(), hardware)
+    counts = train.labels.bincount()
+    module = SliceClassifier(
+        network, recipe.make_optimizer, counts.float().mean() / counts, data.steps * recipe.epochs
+    )
+    trainer = pl.Trainer(
+        accelerator=hardware.accelerator,
+        devices=1,
+        precision=hardware.precision,
+        max_epochs=recipe.epochs,
+        callbacks=callbacks,
+        # One fit is one process, even inside a Slurm or MPI job.
+        plugins=[LightningEnvironment()],
+        limit_val_batches=None if len(validation.labels) else 0,
+        num_sanity_val_steps=0,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        default_root_dir=checkpoint.parent,
+    )
+    resume = checkpoint if can_resume_from(checkpoint) else None
+    trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
+    # Lightning hands the module back on the CPU.
+    return module.to(trainer.strategy.root_device)

@@ -1,0 +1,104 @@
+"""One W&B run per fit, holding nothing that names a file, a patient or a machine."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from anc_lightning.base.errors import UserError, first_line
+from anc_lightning.evaluation.scores import Predictions
+
+
+@dataclass(frozen=True)
+class RunDescription:
+    mode: str
+    project: str
+    entity: str | None
+    folder: Path
+    group: str
+    job_type: str
+    name: str
+    tags: list[str]
+    config: dict[str, Any]
+
+
+class Tracker:
+    """Logs to a W&B run, or nowhere if it has none."""
+
+    def __init__(self, run: Any = None) -> None:
+        self.run = run
+
+    def log(self, values: Mapping[str, float]) -> None:
+        if self.run:
+            self.run.log(dict(values))
+
+    def log_image(self, key: str, file: Path, caption: str, epoch: int) -> None:
+        if self.run:
+            import wandb
+
+            self.run.log({key: wandb.Image(file, caption=caption), "epoch": epoch})
+
+    def log_held_out(self, predictions: Predictions, classes: list[str], title: str) -> None:
+        if not self.run:
+            return
+        import wandb
+
+        labels, probabilities = predictions.labels, predictions.probabilities
+        predicted = probabilities.argmax(1).tolist()
+        charts = {
+            "held_out/confusion_matrix": wandb.plot.confusion_matrix(
+                y_true=labels.tolist(), preds=predicted, class_names=classes, title=title
+            )
+        }
+        if len(set(labels)) == len(classes):
+            charts["held_out/roc"] = wandb.plot.roc_curve(
+                labels.tolist(), probabilities.tolist(), classes, title=title
+            )
+        self.run.log(
+            charts | {f"held_out/{name}": value for name, value in predictions.scores().items()}
+        )
+
+
+@contextmanager
+def tracking(description: RunDescription) -> Iterator[Tracker]:
+    if description.mode == "disabled":
+        yield Tracker()
+        return
+    # An offline run would still send crash reports.
+    os.environ["WANDB_ERROR_REPORTING"] = "false"
+    os.environ["WANDB_SILENT"] = "true"
+    import wandb
+
+    # Left alone, W&B records the command line, the console, the git remote and the host's name.
+    private = wandb.Settings(
+        console="off",
+        x_disable_meta=True,
+        x_disable_stats=True,
+        x_disable_machine_info=True,
+        x_save_requirements=False,
+        disable_git=True,
+        disable_code=True,
+        disable_job_creation=True,
+        host="",
+        silent=True,
+    )
+    options = vars(description).copy()
+    try:
+        run = wandb.init(
+            dir=options.pop("folder"), id=uuid.uuid4().hex[:12], settings=private, **options
+        )
+    except wandb.Error as error:
+        raise UserError(
+            f"W&B could not start a run ({first_line(error)}). Run `wandb login`, "
+            "or use logger.mode=offline and sync later."
+        ) from error
+    exit_code = 1
+    try:
+        run.define_metric("*", step_metric="epoch")
+        yield Tracker(run)
+        exit_code = 0
+    finally:
+        run.finish(exit_code)

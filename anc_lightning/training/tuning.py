@@ -1,0 +1,73 @@
+"""Choose the device, and the fastest way to train on it. None of this is part of a method."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import nn
+
+from anc_lightning.base.errors import UserError
+from anc_lightning.training.convolution import tune_convolutions
+
+Precision = Literal["32-true", "bf16-mixed"]
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+@dataclass(frozen=True)
+class Hardware:
+    accelerator: str
+    precision: Precision
+    threads: int
+
+    def __str__(self) -> str:
+        threads = f", {self.threads} threads" if self.accelerator == "cpu" else ""
+        return f"{self.accelerator}, {self.precision}{threads}"
+
+
+def choose_hardware(accelerator: str, precision: str, threads: int | None) -> Hardware:
+    """Settle each `auto`."""
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    usable = [name for name, available in present.items() if available]
+    if accelerator == "auto":
+        accelerator = usable[0]
+    if accelerator not in usable:
+        raise UserError(
+            f"trainer.accelerator={accelerator} is not available here. Use {' or '.join(usable)}."
+        )
+    half = _has_bfloat16(accelerator) if precision == "auto" else precision == "bf16-mixed"
+    return Hardware(
+        accelerator, "bf16-mixed" if half else "32-true", threads or torch.get_num_threads()
+    )
+
+
+def _has_bfloat16(accelerator: str) -> bool:
+    """Emulated bfloat16 is slower than float32, so only native instructions count."""
+    if accelerator == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return accelerator == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def tune_process(hardware: Hardware) -> None:
+    """Change process-wide settings. Commands call this; importing the package never does."""
+    torch.set_num_threads(hardware.threads)
+    if hardware.accelerator == "cpu" and platform.libc_ver()[0] == "glibc":
+        # Otherwise every large activation is mapped afresh, and page faults take half of a step.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def tune_network(network: nn.Module, hardware: Hardware) -> None:
+    """Speed `network` up in place, without changing its function or its parameters' names."""
+    if hardware.accelerator != "mps":  # whose backward pass can fail on channels-last tensors
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    plain_avx2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
+    if (hardware.accelerator, hardware.precision) == ("cpu", "32-true") and plain_avx2:
+        tune_convolutions(network)
