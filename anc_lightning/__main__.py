@@ -1,0 +1,21 @@
+"""`anc COMMAND ...` runs `python -m anc_lightning.COMMAND ...`."""
+
+import argparse
+import importlib
+import sys
+
+COMMANDS = {"train": "run one fit or a sweep", "report": "rebuild a study's tables"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="anc", description="Classify CT slices, for research.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    command = parser.parse_args(sys.argv[1:2]).command
+    del sys.argv[1]
+    importlib.import_module(f"anc_lightning.{command}").main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Give each dataset, split and method a readable label that nothing else in the study has."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from itertools import count
+from typing import Any
+
+Record = dict[str, Any]
+
+_MAX_DIFFERENCES = 4
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in settings.items():
+        nested = isinstance(value, Mapping) and value
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
+
+
+def differences(settings: Mapping[str, Any], reference: Mapping[str, Any]) -> list[str]:
+    """`key=value` for each setting that is not the reference's. A model's keys go unprefixed."""
+    ours, theirs = flatten(settings), flatten(reference)
+    changed = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+    if "augmentation.name" in changed:  # which accounts for every key beneath it
+        changed = [
+            k for k in changed if k == "augmentation.name" or not k.startswith("augmentation.")
+        ]
+    return [
+        f"{key.removeprefix('model.').removesuffix('.name')}={_text(ours.get(key))}"
+        for key in changed
+    ]
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def unique(label: str, taken: Collection[str]) -> str:
+    candidates = (label if number == 1 else f"{label}~{number}" for number in count(1))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def _bracketed(items: Sequence[str]) -> str:
+    shown = list(dict.fromkeys(items))
+    return f"[{','.join(shown[:_MAX_DIFFERENCES])}]" if shown else ""
+
+
+def split_label(split: Record, stored: Sequence[Record]) -> str:
+    """The kind, followed by what tells it from the dataset's first split of that kind."""
+    rivals = [s for s in stored if (s["dataset"], s["kind"]) == (split["dataset"], split["kind"])]
+    ours = {key: split[key] for key in ("folds", "seed")}
+    changes = differences(ours, {key: rivals[0][key] for key in ours}) if rivals else []
+    return unique(split["kind"] + _bracketed(changes), [rival["label"] for rival in rivals])
+
+
+def method_variant(method: Record, stored: Sequence[Record]) -> str:
+    """The bracketed end of a method's label, which its ablations share.
+
+    It lists the departures from the model's YAML file. Where another method has those already,
+    it adds what tells the two apart.
+    """
+    rivals = {m["variant"]: m["settings"] for m in stored if m["model"] == method["model"]}
+    for variant, settings in rivals.items():
+        if settings == method["settings"]:
+            return str(variant)
+    variant = _bracketed(method["departures"])
+    if variant in rivals:
+        variant = _bracketed(
+            [*method["departures"], *differences(method["settings"], rivals[variant])]
+        )
+    return unique(variant, rivals)
+
+
+def method_label(method: Record, stored: Sequence[Record]) -> str:
+    ablation = f"+{method['ablation']['name']}" if method["ablation"] else ""
+    return unique(method["model"] + ablation + method["variant"], [m["label"] for m in stored])

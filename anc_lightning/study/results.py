@@ -1,0 +1,71 @@
+"""A fit's held-out probabilities, on disk and pooled over a method's runs and folds."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from anc_lightning.base.files import write_json
+from anc_lightning.study.labels import Record
+from anc_lightning.study.store import FitKey, Study, reading
+
+
+def write_fit(
+    folder: Path, slices: NDArray[np.intp], probabilities: NDArray[np.floating], record: Record
+) -> None:
+    table = pd.DataFrame(probabilities.astype(np.float64), index=slices).add_prefix("p")
+    table.to_csv(folder / "predictions.csv", index_label="slice")
+    write_json(folder / "fit.json", record | {"held_out": len(slices)})
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """All the stored fits of one method on one split.
+
+    `predictions` has run, fold, slice (a row of `catalogue`) and p0, p1... for the classes.
+    """
+
+    split_id: str
+    method_id: str
+    dataset: Record
+    split: Record
+    method: Record
+    catalogue: pd.DataFrame
+    predictions: pd.DataFrame
+
+    @property
+    def probability_columns(self) -> list[str]:
+        return [f"p{number}" for number in range(len(self.dataset["classes"]))]
+
+    def missing_folds(self) -> dict[int, list[int]]:
+        """For each run that was begun, the folds that it still lacks."""
+        done = self.predictions.groupby("run").fold.unique().to_dict()
+        return {run: sorted(set(range(self.split["folds"])) - set(done[run])) for run in done}
+
+
+def read_results(
+    study: Study, only: Collection[tuple[str, str]] | None = None
+) -> Iterator[Results]:
+    """The results of every (split, method), or of those in `only`, in the order first stored."""
+    for split_id, split in study.splits.items():
+        dataset, catalogue = study.datasets[split["dataset"]], study.catalogue(split["dataset"])
+        for method_id, method in study.methods.items():
+            wanted = only is None or (split_id, method_id) in only
+            if wanted and (fits := study.fits(split_id, method_id)):
+                predictions = pd.concat([_read_fit(study, key) for key in fits], ignore_index=True)
+                yield Results(split_id, method_id, dataset, split, method, catalogue, predictions)
+
+
+def _read_fit(study: Study, key: FitKey) -> pd.DataFrame:
+    folder = study.fit_folder(key)
+    with reading(folder, "Delete that folder and run train again."):
+        expected = json.loads((folder / "fit.json").read_bytes())["held_out"]
+        table = pd.read_csv(folder / "predictions.csv", float_precision="round_trip")
+        totals = table.drop(columns="slice").to_numpy(np.float64).sum(1)
+        if len(table) != expected or not np.allclose(totals, 1, atol=1e-4):
+            raise ValueError("its predictions are incomplete")
+    return table.assign(run=key.run, fold=key.fold)

@@ -1,0 +1,191 @@
+"""Read and write a study folder. docs/architecture.md describes the format."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from anc_lightning.base.errors import UserError, first_line
+from anc_lightning.base.files import digest, flush_to_disk, write_json, write_text
+from anc_lightning.study import labels
+from anc_lightning.study.labels import Record
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class FitKey:
+    """Which fit: the ids of its split and its method, its run and its fold."""
+
+    split: str
+    method: str
+    run: int
+    fold: int
+
+
+@contextmanager
+def reading(path: Path, way_out: str = "Restore it from a backup.") -> Iterator[Path]:
+    """Name the file if it turns out to be damaged."""
+    try:
+        yield path
+    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+        raise UserError(f"{path} is missing or damaged ({first_line(error)}). {way_out}") from error
+
+
+class Study:
+    """A folder of fits. Each appears whole or not at all, so processes can share the folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._index_file = folder / "study.json"
+        if not self._index_file.is_file():
+            raise UserError(
+                f"{folder} is not a study: it has no study.json. Give the folder that train wrote."
+            )
+        self._load_index()
+
+    @classmethod
+    def create(cls, folder: Path) -> "Study":
+        """Open a study, and start it if it is new."""
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            if not (folder / "study.json").exists():
+                empty = {"format": FORMAT, "datasets": {}, "splits": {}, "methods": {}}
+                write_json(folder / "study.json", empty)
+        return cls(folder)
+
+    def _load_index(self) -> None:
+        with reading(self._index_file):
+            self._index: dict[str, Any] = json.loads(self._index_file.read_bytes())
+            version = self._index["format"]
+        if version != FORMAT:
+            raise UserError(
+                f"{self.folder} is in format {version}, and this version reads format {FORMAT}. "
+                "Upgrade anc-lightning."
+            )
+        self.datasets: dict[str, Record] = self._index["datasets"]
+        self.splits: dict[str, Record] = self._index["splits"]
+        self.methods: dict[str, Record] = self._index["methods"]
+
+    @contextmanager
+    def _editing(self) -> Iterator[None]:
+        with FileLock(self.folder / ".lock"):
+            self._load_index()
+            before = digest(self._index)
+            yield
+            if digest(self._index) != before:
+                write_json(self._index_file, self._index)
+
+    def add_dataset(
+        self, key: str, name: str, description: Record, catalogue: pd.DataFrame
+    ) -> None:
+        """File names and the positive class follow the latest command: no fit depends on them."""
+        with self._editing():
+            if key not in self.datasets:
+                taken = [dataset["label"] for dataset in self.datasets.values()]
+                self.datasets[key] = {"label": labels.unique(name, taken)}
+            self.datasets[key] |= description
+            write_text(self._catalogue_file(key), catalogue.to_csv(index=False))
+
+    def add_split(self, split: Record) -> str:
+        with self._editing():
+            if (key := digest(split)) not in self.splits:
+                label = labels.split_label(split, list(self.splits.values()))
+                self.splits[key] = {"label": label} | split
+        return key
+
+    def add_method(self, settings: Record, ablation: Record | None, departures: list[str]) -> str:
+        """`settings` are those of the unablated method, which is its ablations' parent."""
+        with self._editing():
+            if (key := digest([settings, ablation])) not in self.methods:
+                stored = list(self.methods.values())
+                method = {
+                    "model": settings["model"]["name"],
+                    "parent": digest([settings, None]),
+                    "ablation": ablation,
+                    "departures": departures,
+                    "settings": settings,
+                }
+                method["variant"] = labels.method_variant(method, stored)
+                self.methods[key] = {"label": labels.method_label(method, stored)} | method
+        return key
+
+    def _catalogue_file(self, dataset: str) -> Path:
+        return self.folder / "datasets" / dataset / "catalogue.csv"
+
+    def catalogue(self, dataset: str) -> pd.DataFrame:
+        with reading(self._catalogue_file(dataset), "Run train again to write it anew.") as path:
+            # As text, or a patient 007 would become 7 and a class NA would go missing.
+            table = pd.read_csv(path, dtype=str, keep_default_na=False)
+            if len(table) != self.datasets[dataset]["slices"]:
+                raise ValueError("it does not have a row for each slice")
+            return table.astype({"frame": int, "group": int})
+
+    def folds(
+        self, split: str, run: int, deal: Callable[[], NDArray[np.int64]]
+    ) -> NDArray[np.int64]:
+        """Each slice's fold. The first fit of a run deals them, and all the others read them."""
+        path = self.folder / "splits" / split / f"run{run}.csv"
+        with FileLock(self.folder / ".lock"):
+            if not path.exists():
+                write_text(path, pd.DataFrame({"fold": deal()}).to_csv(index_label="slice"))
+        with reading(path):
+            folds = pd.read_csv(path, dtype=np.int64)["fold"].to_numpy()
+            if len(folds) != self.datasets[self.splits[split]["dataset"]]["slices"]:
+                raise ValueError("it does not have a row for each slice")
+        return folds
+
+    def _method_folder(self, split: str, method: str) -> Path:
+        def named(label: str, key: str) -> str:
+            return re.sub(r"[^\w+]+", "-", label)[:40].strip("-") + f"-{key}"
+
+        dataset = self.datasets[self.splits[split]["dataset"]]["label"]
+        return (
+            self.folder
+            / "fits"
+            / named(dataset, split)
+            / named(self.methods[method]["label"], method)
+        )
+
+    def fit_folder(self, key: FitKey) -> Path:
+        return self._method_folder(key.split, key.method) / f"run{key.run}-fold{key.fold}"
+
+    def has(self, key: FitKey) -> bool:
+        return self.fit_folder(key).is_dir()
+
+    def fits(self, split: str, method: str) -> list[FitKey]:
+        names = (path.name for path in self._method_folder(split, method).glob("run*"))
+        found = filter(None, (re.fullmatch(r"run(\d+)-fold(\d+)", name) for name in names))
+        return [
+            FitKey(split, method, *pair) for pair in sorted((int(m[1]), int(m[2])) for m in found)
+        ]
+
+    @contextmanager
+    def writing(self, key: FitKey) -> Iterator[tuple[Path, Path] | None]:
+        """Yield an empty folder that becomes the fit, and a checkpoint's path that outlives a crash.
+
+        A second process waits for the first, and gets None if that one finished the fit.
+        """
+        name = digest(vars(key))
+        work = self.folder / "unfinished" / name
+        with FileLock(self.folder / ".locks" / name):
+            if self.has(key):
+                yield None
+                return
+            shutil.rmtree(work / "fit", ignore_errors=True)
+            (work / "fit").mkdir(parents=True)
+            yield work / "fit", work / "resume.ckpt"
+            for file in filter(Path.is_file, (work / "fit").rglob("*")):
+                flush_to_disk(file)
+            self.fit_folder(key).parent.mkdir(parents=True, exist_ok=True)
+            (work / "fit").rename(self.fit_folder(key))
+            shutil.rmtree(work)

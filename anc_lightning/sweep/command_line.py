@@ -1,0 +1,67 @@
+"""Stand between the user and Hydra: keep paths whole, and make its errors short."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import ConfigAttributeError, OmegaConfBaseException
+from yaml import YAMLError
+
+from anc_lightning.base.errors import UserError, did_you_mean, first_line
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the configs inside the package. A checkout has them beside it.
+CONFIG_FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+_TEXT_KEYS = {"cache", "dataset.name", "dataset.path", "dataset.positive", "study"}
+
+
+def quote_text_values(argument: str) -> str:
+    """Hydra would split a path at a comma, read 2024 as a number and reject most punctuation.
+
+    A value that the user quoted is left alone, so `dataset.path="a","b"` still sweeps.
+    """
+    key, _, value = argument.partition("=")
+    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    if key.lstrip("+") not in _TEXT_KEYS or is_quoted or value == "null":
+        return argument
+    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+
+
+@contextmanager
+def hydra_errors(arguments: Sequence[str]) -> Iterator[None]:
+    """Turn a config that does not compose into a `UserError`."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, where it would print and exit
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise UserError(_describe(error, arguments)) from error
+
+
+def _describe(error: Exception, arguments: Sequence[str]) -> str:
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        return f"there is no {group} named {name}. {did_you_mean(name, error.options)}"
+    if isinstance(error, OverrideParseException):
+        return f"cannot read {error.override}. Write KEY=VALUE, and quote a value with punctuation."
+    if isinstance(error, YAMLError):
+        return f"a config is not valid YAML: {' '.join(str(error).split())}"
+    if found := re.match(r"(?:.*: )?Could not override '(.+?)'", str(error)):
+        key = found[1]
+        if key == "experiment":
+            return "an experiment is added with a plus sign: +experiment=NAME."
+        if key == "dataset.path" and not any(item.startswith("dataset=") for item in arguments):
+            return "the phantom has no dataset.path. Add dataset=custom or dataset=ucsd."
+        hint = "--help lists the settings."
+        if isinstance(cause := error.__cause__, ConfigAttributeError) and cause.parent_node:
+            prefix = str(cause.full_key).removesuffix(str(cause.key))
+            hint = did_you_mean(str(cause.key), map(str, cause.parent_node))
+            hint = hint.replace("Did you mean ", f"Did you mean {prefix}")
+        return f"there is no setting {key}. {hint}"
+    if str(error).startswith("Ambiguous value"):
+        return f"{first_line(error)}. Add -m to sweep over the values, or write a list as [a,b]."
+    return f"{first_line(error)}. --help lists the settings."

@@ -1,0 +1,90 @@
+"""Expand Hydra's overrides into fits, and hand those still to do to Hydra's launcher."""
+
+import sys
+from collections.abc import Sequence
+from itertools import product
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.core.utils import JobStatus
+from hydra.plugins.launcher import Launcher
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig
+
+from anc_lightning.base.errors import UserError, first_line
+from anc_lightning.sweep.settings import Settings, check_position, read_settings
+
+
+def run_multirun(
+    arguments: list[str], config: DictConfig, context: HydraContext, launcher: Launcher
+) -> None:
+    """Compose each setting once. Its runs and folds are the user's, or else all of its own."""
+    parsed = OverridesParser.create(config_loader=context.config_loader).parse_overrides(arguments)
+    # The last word on a key stands, with or without plus signs.
+    axes = {(item.key_or_group, item.package): _values(item) for item in parsed}
+    if len(axes.get(("experiment", None), [])) > 1:
+        raise UserError(
+            "+experiment takes one name. Run the experiments one after another, on the same study."
+        )
+    runs, folds = (_numbers(axes.pop((key, None), [])) for key in ("run", "fold"))
+
+    composed = []
+    for overrides in map(list, product(*axes.values())):
+        job = context.config_loader.load_configuration(
+            config.hydra.job.config_name, overrides, RunMode.RUN
+        )
+        settings = read_settings(job)
+        composed.append((settings, overrides, *_positions(settings, runs, folds)))
+
+    # Only now, so that a mistyped setting is refused before these imports take their seconds.
+    from anc_lightning.sweep.owner import run_sweep
+    from anc_lightning.sweep.plan import PlannedFit, Setting, plan_fits
+
+    def launch(fits: Sequence[PlannedFit]) -> None:
+        outcomes = launcher.launch([fit.overrides for fit in fits], initial_job_idx=0)
+        # Jobs in this process have shown their own errors. These come from other processes.
+        for message in {
+            first_line(job._return_value) for job in outcomes if job.status == JobStatus.FAILED
+        }:
+            print(f"error: {message}.", file=sys.stderr)
+
+    fits = [
+        fit
+        for settings, overrides, *position in composed
+        for fit in plan_fits(Setting(settings, overrides), *position)
+    ]
+    # Run by run, so that a sweep cut short leaves every method with the same complete runs.
+    run_sweep(sorted(fits, key=lambda fit: fit.key.run), launch)
+
+
+def _values(override: Override) -> list[str]:
+    key = override.get_key_element()
+    if not override.is_sweep_override():
+        return [override.input_line or key]
+    if not override.is_discrete_sweep():
+        raise UserError(
+            f"{override.input_line} is not a list of values. Write {key}=a,b or range(a,b)."
+        )
+    values = [f"{key}={value}" for value in override.sweep_string_iterator()]
+    if not values:
+        raise UserError(f"{override.input_line} gives no values. Give it at least one.")
+    return values
+
+
+def _numbers(axis: list[str]) -> list[int]:
+    try:
+        return [int(item.partition("=")[2]) for item in axis if not item.endswith("=null")]
+    except ValueError as error:
+        raise UserError(f"{', '.join(axis)}: runs and folds are whole numbers, from 0.") from error
+
+
+def _positions(
+    settings: Settings, runs: list[int], folds: list[int]
+) -> tuple[list[int], list[int]]:
+    def axis(given: list[int], configured: int | None, count: int) -> list[int]:
+        return given or (list(range(count)) if configured is None else [configured])
+
+    runs = axis(runs, settings.run, settings.protocol.runs)
+    folds = axis(folds, settings.fold, settings.protocol.folds)
+    check_position(settings, runs, folds)
+    return runs, folds

@@ -1,0 +1,232 @@
+"""Check a composed config, and turn it into typed settings. This imports nothing heavy."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+import platformdirs
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
+
+from anc_lightning.base.errors import UserError, did_you_mean, first_line
+
+MIN_SIZE, MAX_SIZE = 32, 2048
+MAX_RUNS = 1000
+MAX_PHANTOM_SLICES = 200_000
+
+
+@dataclass
+class DatasetSettings:
+    name: str
+    layout: str
+    path: str | None = None
+    positive: str | None = None
+    crop: Any = 0
+    patients: int = 0  # these three are the phantom's
+    slices: int = 0
+    seed: int = 0
+
+
+@dataclass
+class ProtocolSettings:
+    name: str
+    runs: int
+    folds: int
+    epochs: int
+    size: int
+    batch_size: int
+    validation: float
+    split: str
+
+
+@dataclass
+class ModelSettings:
+    name: str
+    network: dict[str, Any]
+    optimizer: dict[str, Any]
+    cam_layers: list[str] = field(default_factory=list)
+
+
+@dataclass
+class AblationSettings:
+    """New values for keys that `model.network` and `augmentation` already have."""
+
+    name: str
+    network: dict[str, Any] = field(default_factory=dict)
+    augmentation: dict[str, Any] = field(default_factory=dict)
+    permute_labels: bool = False
+
+
+@dataclass
+class TrainerSettings:
+    accelerator: str
+    precision: str
+    threads: int | None
+    checkpoint_seconds: float
+    keep_weights: str
+
+
+@dataclass
+class GradCamSettings:
+    layer: str | None
+    elementwise: bool | None
+
+
+@dataclass
+class LoggerSettings:
+    mode: str
+    project: str
+    entity: str | None
+
+
+@dataclass
+class Settings:
+    dataset: DatasetSettings
+    protocol: ProtocolSettings
+    model: ModelSettings
+    ablation: AblationSettings
+    augmentation: dict[str, Any]
+    trainer: TrainerSettings
+    gradcam: GradCamSettings
+    logger: LoggerSettings
+    run: int | None
+    fold: int | None
+    seed: int
+    study: str
+    cache: str | None
+
+    @property
+    def study_folder(self) -> Path:
+        return Path(self.study).expanduser()
+
+    @property
+    def cache_folder(self) -> Path:
+        return Path(self.cache or platformdirs.user_cache_path("anc-lightning")).expanduser()
+
+    @property
+    def ablated_network(self) -> dict[str, Any]:
+        return self.model.network | self.ablation.network
+
+    @property
+    def ablated_augmentation(self) -> dict[str, Any]:
+        return self.augmentation | self.ablation.augmentation
+
+    def without_paths(self) -> dict[str, Any]:
+        config = asdict(self)
+        del config["study"], config["cache"], config["dataset"]["path"]
+        return config
+
+
+def read_settings(config: DictConfig) -> Settings:
+    try:
+        resolved = {key: config[key] for key in config if key != "hydra"}
+        plain = OmegaConf.to_container(
+            OmegaConf.create(resolved), resolve=True, throw_on_missing=True
+        )
+        settings = cast(
+            Settings, OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), plain))
+        )
+    except ConfigKeyError as error:
+        known = (
+            [item.name for item in fields(error.object_type)]
+            if is_dataclass(error.object_type)
+            else []
+        )
+        raise UserError(
+            f"there is no setting {error.full_key}. {did_you_mean(str(error.key), known)}"
+        ) from error
+    except MissingMandatoryValue as error:
+        raise UserError(f"{error.full_key} is not set. Add {error.full_key}=VALUE.") from error
+    except OmegaConfBaseException as error:
+        raise UserError(
+            f"{error.full_key}: {first_line(error)}. --help shows the default."
+        ) from error
+    if settings.protocol.split == "official":
+        # The dataset's own parts take the place of both.
+        settings.protocol = replace(settings.protocol, folds=1, validation=0.0)
+    _check_dataset(settings)
+    _check_ranges(settings)
+    _check_choices(settings)
+    _check_ablation(settings)
+    return settings
+
+
+def _within(key: str, value: float | None, low: float, high: float | None = None) -> None:
+    if value is not None and not low <= value <= (value if high is None else high):
+        allowed = f"{low} or more" if high is None else f"from {low} to {high}"
+        raise UserError(f"{key}={value} is out of range. It must be {allowed}.")
+
+
+def _one_of(key: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise UserError(f"{key}={value} is not known. Choose from {', '.join(choices)}.")
+
+
+def check_position(
+    settings: Settings, runs: Iterable[int | None], folds: Iterable[int | None]
+) -> None:
+    """Any run can be added to a study, but a fold must be one of the protocol's."""
+    for run in runs:
+        _within("run", run, 0)
+    for fold in folds:
+        _within("fold", fold, 0, settings.protocol.folds - 1)
+
+
+def _check_dataset(settings: Settings) -> None:
+    dataset = settings.dataset
+    _one_of("dataset.layout", dataset.layout, ("phantom", "folders", "ucsd"))
+    if dataset.layout == "phantom":
+        if dataset.path:
+            raise UserError("the phantom has no dataset.path. Add dataset=custom or dataset=ucsd.")
+        _within("dataset.slices", dataset.slices, 1, 1000)
+        _within("dataset.patients", dataset.patients, 2, MAX_PHANTOM_SLICES // dataset.slices)
+        _within("dataset.seed", dataset.seed, 0)
+    elif not dataset.path:
+        raise UserError(f"the dataset {dataset.name} needs its folder. Add dataset.path=FOLDER.")
+    elif settings.study_folder.resolve().is_relative_to(Path(dataset.path).expanduser().resolve()):
+        raise UserError(
+            f"the study {settings.study} would lie inside dataset.path {dataset.path}, and its "
+            "pictures be read as slices. Set study=FOLDER to a folder outside it."
+        )
+
+
+def _check_ranges(settings: Settings) -> None:
+    protocol = settings.protocol
+    _within("protocol.runs", protocol.runs, 1, MAX_RUNS)
+    _within("protocol.folds", protocol.folds, 1 if protocol.split == "official" else 2)
+    _within("protocol.epochs", protocol.epochs, 1)
+    _within("protocol.size", protocol.size, MIN_SIZE, MAX_SIZE)
+    _within("protocol.batch_size", protocol.batch_size, 1)
+    _within("protocol.validation", protocol.validation, 0, 0.5)
+    check_position(settings, [settings.run], [settings.fold])
+    _within("seed", settings.seed, 0)
+    _within("trainer.threads", settings.trainer.threads, 1)
+    _within("trainer.checkpoint_seconds", settings.trainer.checkpoint_seconds, 0)
+
+
+def _check_choices(settings: Settings) -> None:
+    trainer = settings.trainer
+    _one_of("protocol.split", settings.protocol.split, ("patient", "slice", "official"))
+    _one_of("trainer.accelerator", trainer.accelerator, ("auto", "cpu", "cuda", "mps"))
+    _one_of("trainer.precision", trainer.precision, ("auto", "32-true", "bf16-mixed"))
+    _one_of("trainer.keep_weights", trainer.keep_weights, ("first_run", "all", "none"))
+    _one_of("logger.mode", settings.logger.mode, ("offline", "online", "disabled"))
+    if not settings.study.strip():
+        raise UserError("study is empty. Give a folder, or leave it out.")
+
+
+def _check_ablation(settings: Settings) -> None:
+    """An ablation that changes nothing would be a second copy of its parent under another name."""
+    ablation = settings.ablation
+    for target, changes, switch in [
+        (settings.model.network, ablation.network, "attention"),
+        (settings.augmentation, ablation.augmentation, "enabled"),
+    ]:
+        idle = target | changes == target or target.get(switch) is False
+        if changes and (idle or not changes.keys() <= target.keys()):
+            raise UserError(
+                f"ablation={ablation.name} cannot affect model={settings.model.name} with "
+                f"augmentation={settings.augmentation.get('name')}: {', '.join(changes)} is "
+                "absent or has no effect there. Leave that ablation out."
+            )

@@ -1,0 +1,35 @@
+"""Run one fit, or with -m or +experiment=NAME a sweep and its report."""
+
+import sys
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from anc_lightning.base.errors import short_errors
+from anc_lightning.sweep.command_line import CONFIG_FOLDER, hydra_errors, quote_text_values
+from anc_lightning.sweep.interruption import exit_on_signals
+from anc_lightning.sweep.resolvers import register_resolvers
+from anc_lightning.sweep.settings import read_settings
+
+
+@hydra.main(version_base="1.3", config_path=str(CONFIG_FOLDER), config_name="train")
+def _job(config: DictConfig) -> None:
+    settings = read_settings(config)  # before the imports that take seconds
+
+    from anc_lightning.sweep.owner import run_alone, run_job
+
+    run = run_job if HydraConfig.get().mode == RunMode.MULTIRUN else run_alone
+    run(settings, list(HydraConfig.get().overrides.task))
+
+
+def main() -> None:
+    register_resolvers()
+    sys.argv[1:] = map(quote_text_values, sys.argv[1:])
+    with exit_on_signals(), short_errors(), hydra_errors(sys.argv[1:]):
+        _job()
+
+
+if __name__ == "__main__":
+    main()

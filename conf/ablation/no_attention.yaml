@@ -1,0 +1,4 @@
+# The paper's ANC-NA.
+name: no_attention
+network:
+  attention: false

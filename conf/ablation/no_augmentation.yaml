@@ -1,0 +1,4 @@
+# Every epoch shows the plain slices.
+name: no_augmentation
+augmentation:
+  enabled: false

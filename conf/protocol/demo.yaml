@@ -1,0 +1,11 @@
+# Enough to learn the phantom, in minutes on two cores.
+defaults:
+  - paper
+  - _self_
+
+name: demo
+runs: 1
+folds: 3
+epochs: 16
+size: 64
+batch_size: 16

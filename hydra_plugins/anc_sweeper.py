@@ -1,0 +1,28 @@
+"""Seats anc-lightning's sweeps in Hydra, which takes sweepers only from this namespace package."""
+
+from hydra.core.plugins import Plugins
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+
+class StudySweeper(Sweeper):
+    """`params` are an experiment's axes. The command line's take their place."""
+
+    def __init__(self, params: dict[str, str]) -> None:
+        self.axes = [f"{key}={values}" for key, values in params.items()]
+
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
+        self.hydra_context, self.config = hydra_context, config
+        self.launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=hydra_context, task_function=task_function, config=config
+        )
+
+    def sweep(self, arguments: list[str]) -> None:
+        # Every Hydra program on the machine imports this file, so it imports nothing of ours above.
+        from anc_lightning.sweep.multirun import run_multirun
+
+        assert self.hydra_context and self.config and self.launcher
+        run_multirun([*self.axes, *arguments], self.config, self.hydra_context, self.launcher)
