@@ -1,6 +1,7 @@
 """Run one fit, or with -m or +experiment=NAME a sweep and its report."""
 
 import sys
+from contextlib import nullcontext
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -8,7 +9,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from anc_lightning.base.errors import short_errors
-from anc_lightning.sweep.command_line import CONFIG_FOLDER, hydra_errors, quote_text_values
+from anc_lightning.sweep.command_line import CONFIG_FOLDER, hydra_errors, prepare_arguments
 from anc_lightning.sweep.interruption import exit_on_signals
 from anc_lightning.sweep.resolvers import register_resolvers
 from anc_lightning.sweep.settings import read_settings
@@ -16,17 +17,19 @@ from anc_lightning.sweep.settings import read_settings
 
 @hydra.main(version_base="1.3", config_path=str(CONFIG_FOLDER), config_name="train")
 def _job(config: DictConfig) -> None:
-    settings = read_settings(config)  # before the imports that take seconds
+    is_alone = HydraConfig.get().mode == RunMode.RUN
+    # Hydra would put a line of its own before a lone job's error.
+    with short_errors() if is_alone else nullcontext():
+        settings = read_settings(config)  # before the imports that take seconds
 
-    from anc_lightning.sweep.owner import run_alone, run_job
+        from anc_lightning.sweep.owner import run_alone, run_job
 
-    run = run_job if HydraConfig.get().mode == RunMode.MULTIRUN else run_alone
-    run(settings, list(HydraConfig.get().overrides.task))
+        (run_alone if is_alone else run_job)(settings, list(HydraConfig.get().overrides.task))
 
 
 def main() -> None:
     register_resolvers()
-    sys.argv[1:] = map(quote_text_values, sys.argv[1:])
+    sys.argv[1:] = prepare_arguments(sys.argv[1:])
     with exit_on_signals(), short_errors(), hydra_errors(sys.argv[1:]):
         _job()
 

@@ -15,14 +15,13 @@ class StudySweeper(Sweeper):
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
-        self.hydra_context, self.config = hydra_context, config
-        self.launcher = Plugins.instance().instantiate_launcher(
+        launcher = Plugins.instance().instantiate_launcher(
             hydra_context=hydra_context, task_function=task_function, config=config
         )
+        self._seat = (config, hydra_context, launcher)
 
     def sweep(self, arguments: list[str]) -> None:
         # Every Hydra program on the machine imports this file, so it imports nothing of ours above.
         from anc_lightning.sweep.multirun import run_multirun
 
-        assert self.hydra_context and self.config and self.launcher
-        run_multirun([*self.axes, *arguments], self.config, self.hydra_context, self.launcher)
+        run_multirun([*self.axes, *arguments], *self._seat)

@@ -15,6 +15,11 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def user_path(text: str | Path) -> Path:
+    """Expand a leading ~, which a shell leaves alone in KEY=~/folder."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises on a folder "~old")
+
+
 def flush_to_disk(path: Path) -> None:
     """Without this, a power cut can leave a renamed file empty."""
     with path.open("r+b") as file:

@@ -21,6 +21,11 @@ class Predictions:
     probabilities: Values
     positive: int | None
 
+    @property
+    def scored_classes(self) -> Sequence[int]:
+        """The positive class, or every class where there is none."""
+        return range(self.probabilities.shape[1]) if self.positive is None else [self.positive]
+
     def scores(self) -> dict[str, float]:
         """Every one of `INDICATORS`, as a fraction."""
         values = self.weighted_scores(np.ones((1, len(self.labels))))
@@ -31,8 +36,9 @@ class Predictions:
         count = self.probabilities.shape[1]
         cells = self.labels * count + self.probabilities.argmax(1)
         confusion = weights @ (cells[:, None] == np.arange(count * count))
-        classes = range(count) if self.positive is None else [self.positive]
-        areas = [_auc(self.labels == k, self.probabilities[:, k], weights) for k in classes]
+        areas = [
+            _auc(self.labels == k, self.probabilities[:, k], weights) for k in self.scored_classes
+        ]
         seven = from_confusion(confusion.reshape(-1, count, count), self.positive)
         return seven | {"auc": np.mean(areas, axis=0)}
 

@@ -75,7 +75,8 @@ def _sides(network: nn.Module, layers: Sequence[str], size: int) -> dict[str, in
     for name in layers:
         if name not in modules:
             raise UserError(
-                f"the network has no layer {name} (gradcam.layer, model.cam_layers). {did_you_mean(name, modules)}"
+                f"the network has no layer {name} (gradcam.layer, model.cam_layers). "
+                f"{did_you_mean(name, modules)}"
             )
     shapes: dict[nn.Module, torch.Size] = {}
 

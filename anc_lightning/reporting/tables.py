@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from anc_lightning.evaluation.scores import INDICATORS
+from anc_lightning.reporting.phrases import caveats, dataset_name, split_name
 from anc_lightning.reporting.summary import Summary
-from anc_lightning.study.labels import Record
 
 _HEADINGS = ["Sens.", "Spec.", "Prec.", "Acc.", "F1", "MCC", "FMI", "AUC"]
 
@@ -26,7 +26,7 @@ def make_tables(summaries: Sequence[Summary], ablation_runs: bool = True) -> lis
     """Table 5 has the runs on the first dataset, 6 those on any other, and 7 the ablations."""
     scored = [summary for summary in summaries if len(summary.runs)]
     tables = [
-        _runs_table(summary, 5 if summary.results.dataset is scored[0].results.dataset else 6)
+        _runs_table(summary, 5 if summary.results.on_first_dataset else 6)
         for summary in scored
         if ablation_runs or not summary.results.method["ablation"]
     ]
@@ -80,11 +80,7 @@ def _interval(summary: Summary, indicator: str) -> str:
 
 def _data(summary: Summary) -> str:
     dataset, split = summary.results.dataset, summary.results.split
-    synthetic = " (synthetic)" if dataset["synthetic"] else ""
-    if split["kind"] == "official":
-        return f"{dataset['label']}{synthetic}, split {split['label']}"
-    unit = split["label"] if dataset["patients"] else split["label"].replace("patient", "image")
-    return f"{dataset['label']}{synthetic}, {split['folds']} folds by {unit}"
+    return f"{dataset_name(dataset)}, {split_name(dataset, split)}"
 
 
 def _caption(summaries: Sequence[Summary]) -> str:
@@ -98,17 +94,3 @@ def _caption(summaries: Sequence[Summary]) -> str:
     if any(len(summary.runs) == 1 for summary in summaries):
         sentences.append("One run has no SD.")
     return " ".join(sentences + caveats(results.dataset, results.split))
-
-
-def caveats(dataset: Record, split: Record) -> list[str]:
-    """Why figures from this split may flatter a method."""
-    if split["kind"] == "slice":
-        return ["Split by slice: a patient can be on both sides of a fold, which flatters results."]
-    if split.get("shared"):
-        return [f"{split['shared']} patients or sets of near-duplicates are in two official parts."]
-    if dataset["without_patient"]:
-        return [
-            f"{dataset['without_patient']} of {dataset['slices']} slices have no patient id: only "
-            "their near-duplicates are kept together, so a patient may be on both sides of a fold."
-        ]
-    return []

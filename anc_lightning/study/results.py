@@ -1,7 +1,7 @@
 """A fit's held-out probabilities, on disk and pooled over a method's runs and folds."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +18,7 @@ def write_fit(
     folder: Path, slices: NDArray[np.intp], probabilities: NDArray[np.floating], record: Record
 ) -> None:
     table = pd.DataFrame(probabilities.astype(np.float64), index=slices).add_prefix("p")
-    table.to_csv(folder / "predictions.csv", index_label="slice")
+    table.assign(origin=record["origin"]).to_csv(folder / "predictions.csv", index_label="slice")
     write_json(folder / "fit.json", record | {"held_out": len(slices)})
 
 
@@ -36,6 +36,7 @@ class Results:
     method: Record
     catalogue: pd.DataFrame
     predictions: pd.DataFrame
+    on_first_dataset: bool
 
     @property
     def probability_columns(self) -> list[str]:
@@ -47,24 +48,24 @@ class Results:
         return {run: sorted(set(range(self.split["folds"])) - set(done[run])) for run in done}
 
 
-def read_results(
-    study: Study, only: Collection[tuple[str, str]] | None = None
-) -> Iterator[Results]:
-    """The results of every (split, method), or of those in `only`, in the order first stored."""
+def read_results(study: Study) -> Iterator[Results]:
+    """The results of every (split, method), in the order first stored."""
     for split_id, split in study.splits.items():
         dataset, catalogue = study.datasets[split["dataset"]], study.catalogue(split["dataset"])
+        is_first = split["dataset"] == next(iter(study.datasets))
         for method_id, method in study.methods.items():
-            wanted = only is None or (split_id, method_id) in only
-            if wanted and (fits := study.fits(split_id, method_id)):
+            if fits := study.fits(split_id, method_id):
                 predictions = pd.concat([_read_fit(study, key) for key in fits], ignore_index=True)
-                yield Results(split_id, method_id, dataset, split, method, catalogue, predictions)
+                yield Results(
+                    split_id, method_id, dataset, split, method, catalogue, predictions, is_first
+                )
 
 
 def _read_fit(study: Study, key: FitKey) -> pd.DataFrame:
     folder = study.fit_folder(key)
     with reading(folder, "Delete that folder and run train again."):
         expected = json.loads((folder / "fit.json").read_bytes())["held_out"]
-        table = pd.read_csv(folder / "predictions.csv", float_precision="round_trip")
+        table = pd.read_csv(folder / "predictions.csv").drop(columns="origin")
         totals = table.drop(columns="slice").to_numpy(np.float64).sum(1)
         if len(table) != expected or not np.allclose(totals, 1, atol=1e-4):
             raise ValueError("its predictions are incomplete")

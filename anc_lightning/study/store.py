@@ -171,7 +171,7 @@ class Study:
 
     @contextmanager
     def writing(self, key: FitKey) -> Iterator[tuple[Path, Path] | None]:
-        """Yield an empty folder that becomes the fit, and a checkpoint's path that outlives a crash.
+        """Yield the folder that becomes the fit, and a checkpoint's path that outlives a crash.
 
         A second process waits for the first, and gets None if that one finished the fit.
         """
@@ -181,8 +181,10 @@ class Study:
             if self.has(key):
                 yield None
                 return
-            shutil.rmtree(work / "fit", ignore_errors=True)
-            (work / "fit").mkdir(parents=True)
+            (work / "fit").mkdir(parents=True, exist_ok=True)
+            for file in filter(Path.is_file, list((work / "fit").rglob("*"))):
+                if not file.match("overlays/epoch-*"):  # which a resumed fit cannot draw again
+                    file.unlink()
             yield work / "fit", work / "resume.ckpt"
             for file in filter(Path.is_file, (work / "fit").rglob("*")):
                 flush_to_disk(file)

@@ -20,7 +20,13 @@ CONFIG_FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.
 _TEXT_KEYS = {"cache", "dataset.name", "dataset.path", "dataset.positive", "study"}
 
 
-def quote_text_values(argument: str) -> str:
+def prepare_arguments(arguments: Sequence[str]) -> list[str]:
+    """Quote paths, and gather the overrides: Hydra refuses those that follow a flag among them."""
+    overrides = [item for item in arguments if "=" in item and not item.startswith("-")]
+    return [*map(_quote_text, overrides), *(item for item in arguments if item not in overrides)]
+
+
+def _quote_text(argument: str) -> str:
     """Hydra would split a path at a comma, read 2024 as a number and reject most punctuation.
 
     A value that the user quoted is left alone, so `dataset.path="a","b"` still sweeps.

@@ -66,7 +66,7 @@ def _recipe(config: dict[str, Any]) -> Record:
 
 
 def _code_digest(recipe: Record) -> str:
-    """Covers the network's source, and that of any other class in the recipe that the user wrote."""
+    """Covers the network's source, and that of anything else in the recipe that the user wrote."""
     network = get_object(recipe["model"]["network"]["_target_"]).__module__
     others = {get_object(target).__module__ for target in _targets(recipe)}
     modules = {network} | {name for name in others if not is_library(sys.modules[name])}

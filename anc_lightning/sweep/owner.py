@@ -53,23 +53,21 @@ def run_sweep(planned: Sequence[PlannedFit], launch: Launch) -> None:
     for folder in dict.fromkeys(fit.study.folder for fit in finished):
         _report([fit for fit in finished if fit.study.folder == folder])
     if failed := len(fits) - len(finished):
-        sys.exit(
-            f"{failed} of {len(fits)} fits failed. Those that finished are kept, and will be skipped."
-        )
+        sys.exit(f"{failed} of {len(fits)} fits failed. Those that finished are kept.")
 
 
 def run_job(settings: Settings, overrides: list[str]) -> None:
     """Run the fit that a launcher hands over. A failure is shown, and the other fits go on."""
-    from anc_lightning.sweep.job import run_fit  # Lightning takes seconds to import
+    from anc_lightning.sweep.job import Job  # Lightning takes seconds to import
 
     if (sweep := _current.get()) is None:  # a worker of a parallel launcher
         (fit,) = plan_fits(Setting(settings, overrides), [settings.run or 0], [settings.fold or 0])
-        run_fit(fit, lambda share: None)
+        Job(fit).run(lambda share: None)
         return
     fit = next(fit for fit in sweep.to_do if fit.settings == settings)
     try:
         with sweep.progress.fit(fit.name, fit.work):
-            run_fit(fit, sweep.progress.update)
+            Job(fit).run(sweep.progress.update)
     except Exception as error:
         message = (
             explain(error) if isinstance(error, UserError | OSError) else traceback.format_exc()
@@ -80,12 +78,10 @@ def run_job(settings: Settings, overrides: list[str]) -> None:
 
 
 def _report(fits: Sequence[PlannedFit]) -> None:
-    """The files cover the whole study. The terminal shows this sweep, and its ablations' parents."""
+    """The files cover the whole study. The terminal shows this sweep and its parent methods."""
     study = fits[0].study
     shown = {
-        (fit.key.split, method)
-        for fit in fits
-        for method in (fit.key.method, fit.study.methods[fit.key.method]["parent"])
+        (fit.key.split, method) for fit in fits for method in (fit.key.method, fit.method["parent"])
     }
     summaries = [
         s for s in build_report(study.folder) if (s.results.split_id, s.results.method_id) in shown
@@ -93,7 +89,7 @@ def _report(fits: Sequence[PlannedFit]) -> None:
     print_report(
         study.folder,
         summaries,
-        brief=any(not fit.study.methods[fit.key.method]["ablation"] for fit in fits),
+        brief=any(not fit.method["ablation"] for fit in fits),
     )
     where = study.fit_folder(fits[0].key) if len(fits) == 1 else study.folder / "fits"
     print(f"Curves and Grad-CAM overlays: {where}")

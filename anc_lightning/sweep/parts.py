@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -13,6 +12,7 @@ from hydra.utils import get_object, instantiate
 from torch import nn
 
 from anc_lightning.base.errors import UserError, first_line
+from anc_lightning.base.files import user_path
 from anc_lightning.data.dataset import Dataset, Files, Phantom, load_dataset
 from anc_lightning.data.preprocessing import as_crop
 from anc_lightning.data.views import Views
@@ -29,12 +29,17 @@ _load_once = lru_cache(maxsize=1)(load_dataset)
 def dataset_for(settings: Settings) -> Dataset:
     dataset = settings.dataset
     source = (
-        Files(dataset.layout, Path(dataset.path).expanduser())
+        Files(dataset.layout, user_path(dataset.path))
         if dataset.path
         else Phantom(dataset.patients, dataset.slices, dataset.seed)
     )
     crop = as_crop(dataset.crop)
     return _load_once(source, settings.protocol.size, crop, dataset.positive, settings.cache_folder)
+
+
+def forget_dataset() -> None:
+    """Let a later command in this process see files that have changed since."""
+    _load_once.cache_clear()
 
 
 def make_network(settings: Settings, classes: int) -> nn.Module:
@@ -68,7 +73,7 @@ def make_augmentation(settings: Settings) -> "Augmentation":
         pipeline: Any = instantiate(config["pipeline"], _convert_="all")
         if not hasattr(pipeline, "set_random_seed"):
             raise TypeError("its pipeline must be an albumentations.Compose")
-        return pipeline  # type: ignore[no-any-return]
+        return pipeline
     return Views(**{key: value for key, value in config.items() if key not in ("name", "enabled")})
 
 

@@ -1,5 +1,6 @@
 """Enter each setting in its study, list its fits, and say what is about to happen."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from anc_lightning.base.files import digest
 from anc_lightning.data.dataset import Dataset
 from anc_lightning.data.folds import Split, assign_folds, check_feasible, count_shared, partition
-from anc_lightning.reporting.tables import caveats
+from anc_lightning.reporting.phrases import caveats, contents, dataset_name, split_name
+from anc_lightning.study.labels import Record
 from anc_lightning.study.store import FitKey, Study
 from anc_lightning.sweep import identity
 from anc_lightning.sweep.parts import check_parts, dataset_for
@@ -35,15 +37,27 @@ class PlannedFit:
     hardware: Hardware
 
     @property
+    def split(self) -> Record:
+        return self.study.splits[self.key.split]
+
+    @property
+    def dataset(self) -> Record:
+        return self.study.datasets[self.split["dataset"]]
+
+    @property
+    def method(self) -> Record:
+        return self.study.methods[self.key.method]
+
+    @property
     def name(self) -> str:
-        return f"{self.study.methods[self.key.method]['label']}, run {self.key.run}, fold {self.key.fold}"
+        return f"{self.method['label']}, run {self.key.run}, fold {self.key.fold}"
 
     @property
     def work(self) -> float:
         """In proportion to the fit's time: about how many pixels it trains on."""
         protocol = self.settings.protocol
-        slices: int = self.study.datasets[self.study.splits[self.key.split]["dataset"]]["slices"]
-        return slices * protocol.epochs * protocol.size**2 * (1 - 1 / max(protocol.folds, 2))
+        share = 1 - 1 / max(protocol.folds, 2)
+        return self.dataset["slices"] * share * protocol.epochs * protocol.size**2
 
 
 def split_of(settings: Settings) -> Split:
@@ -111,38 +125,22 @@ def _split_record(dataset: Dataset, split: Split) -> dict[str, object]:
 
 
 def print_plan(fits: Sequence[PlannedFit], to_do: int) -> None:
-    lines = []
+    """Each fact once, however many fits share it."""
+    facts: dict[str, dict[str, None]] = defaultdict(dict)
     for fit in fits:
-        study, protocol = fit.study, fit.settings.protocol
-        split = study.splits[fit.key.split]
-        dataset = study.datasets[split["dataset"]]
-        counts = ", ".join(
-            f"{count} {name}"
-            for name, count in zip(dataset["classes"], dataset["counts"], strict=True)
-        )
-        patients = f" of {dataset['patients']} patients" if dataset["patients"] else ""
-        positive = f"; positive: {dataset['positive']}" if dataset["positive"] else ""
-        synthetic = " (synthetic)" if dataset["synthetic"] else ""
-        division = (
-            "the official split"
-            if split["kind"] == "official"
-            else f"{split['folds']} folds by {split['kind']}"
-        )
-        lines += [
-            (0, f"Study     {study.folder}"),
-            (
-                1,
-                f"Data      {dataset['label']}{synthetic}: {dataset['slices']} slices{patients} ({counts}){positive}",
-            ),
-            (
-                2,
-                f"Protocol  {protocol.name}: {division}, {protocol.epochs} epochs, {protocol.size} pixels",
-            ),
-            (3, f"Method    {study.methods[fit.key.method]['label']}"),
-            *((4, f"Warning   {caveat}") for caveat in caveats(dataset, split)),
-        ]
-    print(*(line for _, line in sorted(dict.fromkeys(lines), key=lambda item: item[0])), sep="\n")
-    print(
-        f"Plan      {len(fits)} {'fit' if len(fits) == 1 else 'fits'}: {len(fits) - to_do} finished, {to_do} to run on {fits[0].hardware}",
-        flush=True,
-    )
+        study, protocol, dataset, split = fit.study, fit.settings.protocol, fit.dataset, fit.split
+        training = f"{protocol.epochs} epochs, {protocol.size} pixels"
+        for heading, lines in {
+            "Study": [str(study.folder)],
+            "Data": [f"{dataset_name(dataset)}: {contents(dataset)}"],
+            "Protocol": [f"{protocol.name}: {split_name(dataset, split)}, {training}"],
+            "Method": [fit.method["label"]],
+            "Warning": caveats(dataset, split),
+        }.items():
+            facts[heading] |= dict.fromkeys(lines)
+    for heading, known in facts.items():
+        for line in known:
+            print(f"{heading:<10}{line}")
+    total = "1 fit" if len(fits) == 1 else f"{len(fits)} fits"
+    counts = f"{len(fits) - to_do} finished, {to_do} to run"
+    print(f"{'Plan':<10}{total}: {counts} on {fits[0].hardware}", flush=True)

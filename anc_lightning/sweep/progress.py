@@ -21,7 +21,7 @@ def duration(seconds: float) -> str:
 
 
 class SweepProgress:
-    """The time left is the work left at the rate so far. Work is in any unit that all fits share."""
+    """The time left is the work left, at the rate so far."""
 
     def __init__(self, fits: int, work: float, suggest_quick: bool) -> None:
         self.fits, self.total, self.suggest_quick = fits, work, suggest_quick
@@ -81,7 +81,8 @@ class SweepProgress:
             if self.suggest_quick and self._left() > _TOO_LONG:
                 self.suggest_quick = False
                 self.say(
-                    f"This will take about {duration(self._left())} here. Add protocol=quick for a first answer much sooner."
+                    f"This will take about {duration(self._left())} here. "
+                    "Add protocol=quick for a first answer much sooner."
                 )
 
     def say(self, line: str) -> None:

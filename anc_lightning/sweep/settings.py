@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
 
 from anc_lightning.base.errors import UserError, did_you_mean, first_line
+from anc_lightning.base.files import user_path
 
 MIN_SIZE, MAX_SIZE = 32, 2048
 MAX_RUNS = 1000
@@ -98,11 +99,11 @@ class Settings:
 
     @property
     def study_folder(self) -> Path:
-        return Path(self.study).expanduser()
+        return user_path(self.study)
 
     @property
     def cache_folder(self) -> Path:
-        return Path(self.cache or platformdirs.user_cache_path("anc-lightning")).expanduser()
+        return user_path(self.cache or platformdirs.user_cache_path("anc-lightning"))
 
     @property
     def ablated_network(self) -> dict[str, Any]:
@@ -184,7 +185,7 @@ def _check_dataset(settings: Settings) -> None:
         _within("dataset.seed", dataset.seed, 0)
     elif not dataset.path:
         raise UserError(f"the dataset {dataset.name} needs its folder. Add dataset.path=FOLDER.")
-    elif settings.study_folder.resolve().is_relative_to(Path(dataset.path).expanduser().resolve()):
+    elif settings.study_folder.resolve().is_relative_to(user_path(dataset.path).resolve()):
         raise UserError(
             f"the study {settings.study} would lie inside dataset.path {dataset.path}, and its "
             "pictures be read as slices. Set study=FOLDER to a folder outside it."

@@ -1,4 +1,4 @@
-"""Callbacks that watch a fit: progress, curves and checkpoints for resuming."""
+"""Callbacks that watch a fit: its progress, and checkpoints for resuming."""
 
 import pickle
 import time
@@ -10,24 +10,6 @@ import pytorch_lightning as pl
 import torch
 
 from anc_lightning.base.files import replacing
-from anc_lightning.training.module import SliceClassifier
-from anc_lightning.training.tracking import Tracker
-
-
-class AfterEpoch(pl.Callback):
-    """Calls `after_epoch` once the module has added the epoch to its curves."""
-
-    @property
-    def state_key(self) -> str:
-        # Lightning runs a callback after the module's own hook if its key says "monitor".
-        return self._generate_state_key(monitor=None)
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        assert isinstance(pl_module, SliceClassifier)
-        self.after_epoch(trainer, pl_module)
-
-    def after_epoch(self, trainer: pl.Trainer, module: SliceClassifier) -> None:
-        raise NotImplementedError
 
 
 class ReportProgress(pl.Callback):
@@ -42,27 +24,17 @@ class ReportProgress(pl.Callback):
         )
 
 
-class LogCurves(AfterEpoch):
-    """Logs each epoch's row once. A resumed fit first logs the epochs before it."""
+class SaveForResuming(pl.Callback):
+    """Saves a checkpoint at the end of an epoch, if the last one is `seconds` old.
 
-    def __init__(self, tracker: Tracker) -> None:
-        self.tracker = tracker
-        self.logged = 0
-
-    def after_epoch(self, trainer: pl.Trainer, module: SliceClassifier) -> None:
-        for row in module.curves[self.logged :]:
-            self.tracker.log(row)
-        self.logged = len(module.curves)
-
-
-class SaveForResuming(AfterEpoch):
-    """Saves a checkpoint at the end of an epoch, if the last one is `seconds` old."""
+    It must follow the callbacks whose state it saves.
+    """
 
     def __init__(self, path: Path, seconds: float) -> None:
         self.path, self.seconds = path, seconds
         self.saved_at = time.monotonic()
 
-    def after_epoch(self, trainer: pl.Trainer, module: SliceClassifier) -> None:
+    def on_train_epoch_end(self, trainer: pl.Trainer, *_: Any) -> None:
         is_last = trainer.current_epoch + 1 == trainer.max_epochs
         if not is_last and time.monotonic() - self.saved_at >= self.seconds:
             with replacing(self.path) as temporary:

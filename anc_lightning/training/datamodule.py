@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pytorch_lightning as pl
@@ -17,7 +17,7 @@ from anc_lightning.data.views import Views
 if TYPE_CHECKING:
     import albumentations
 
-    Augmentation = Views | albumentations.Compose | None
+    Augmentation: TypeAlias = Views | albumentations.Compose | None
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """Train one network on one partition, and predict its held-out slices once."""
 
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from torch import nn
 
 from anc_lightning.training.callbacks import can_resume_from
@@ -26,6 +30,17 @@ class Recipe:
     seed: int
 
 
+@contextmanager
+def _quiet_libraries() -> Iterator[None]:
+    """Lightning would print its banners, tips and deprecations once for every fit."""
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
+        yield
+
+
+@_quiet_libraries()
 def train_network(
     network: nn.Module,
     train: Slices,

@@ -1,4 +1,4 @@
-"""The Captum callback: Grad-CAM overlays of fixed slices during a fit, and of held-out ones after."""
+"""The Captum callback: overlays of fixed slices during a fit, and of held-out ones after it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,6 @@ from anc_lightning.data.dataset import Dataset
 from anc_lightning.data.folds import Partition, Rows
 from anc_lightning.explain.gradcam import GradCam
 from anc_lightning.explain.overlays import draw_sheet
-from anc_lightning.training.callbacks import AfterEpoch
 from anc_lightning.training.module import SliceClassifier
 from anc_lightning.training.tracking import Tracker
 
@@ -21,8 +20,8 @@ _FIXED, _HELD_OUT = 4, 6  # slices on a sheet
 
 
 @dataclass(eq=False)
-class LogHeatmaps(AfterEpoch):
-    """Saves each sheet as a PNG in `folder`, and logs it. Slices are named by their row alone."""
+class LogHeatmaps(pl.Callback):
+    """Saves each sheet in the fit's `folder` and logs it. A slice is named by its row alone."""
 
     gradcam: GradCam
     dataset: Dataset
@@ -30,9 +29,12 @@ class LogHeatmaps(AfterEpoch):
     folder: Path
     tracker: Tracker
     name: str
+    epoch: int = 0
 
-    def after_epoch(self, trainer: pl.Trainer, module: SliceClassifier) -> None:
-        epoch, epochs = trainer.current_epoch + 1, trainer.max_epochs or 1
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        assert isinstance(module, SliceClassifier)
+        self.epoch = epoch = trainer.current_epoch + 1
+        epochs = trainer.max_epochs or 1
         if epoch * _SNAPSHOTS // epochs > (epoch - 1) * _SNAPSHOTS // epochs:
             part = "validation" if len(self.parts.validation) else "train"
             rows = self._varied(getattr(self.parts, part), _FIXED)
@@ -69,16 +71,18 @@ class LogHeatmaps(AfterEpoch):
         for layer, training in modes.items():
             layer.training = training
 
-        # A map scaled to its own peak would paint a hot spot on every healthy slice.
         belief = probabilities[range(len(rows)), shown]
-        heat = heat * (2 * belief).clamp(max=1).float()[:, None, None] if dataset.positive else heat
+        title = f"{self.name}: {what}. {self.gradcam}"
+        if dataset.positive is not None:
+            # A map scaled to its own peak would paint a hot spot on every healthy slice.
+            heat *= (2 * belief).clamp(max=1)[:, None, None]
+            title += ", faded below p = 0.5"
         captions = [
             [f"slice {row}", f"label: {classes[dataset.labels[row]]}", f"p({classes[k]}) = {p:.2f}"]
             for row, k, p in zip(rows, shown.tolist(), belief.tolist(), strict=True)
         ]
-        title = f"{self.name}: {what}. {self.gradcam}"
-        self.folder.mkdir(exist_ok=True)
-        file = self.folder / f"{stem}.png"
+        file = self.folder / "overlays" / f"{stem}.png"
+        file.parent.mkdir(exist_ok=True)
         draw_sheet(dataset.pixels[rows], heat.numpy(), captions, title).save(file, compress_level=1)
         caption = f"{title}. " + "; ".join(", ".join(lines) for lines in captions)
-        self.tracker.log_image(f"gradcam/{key}", file, caption, len(module.curves))
+        self.tracker.log_image(f"gradcam/{key}", file, caption, self.epoch)

@@ -42,24 +42,19 @@ class Tracker:
             self.run.log({key: wandb.Image(file, caption=caption), "epoch": epoch})
 
     def log_held_out(self, predictions: Predictions, classes: list[str], title: str) -> None:
-        if not self.run:
-            return
-        import wandb
+        if self.run:
+            import wandb
 
-        labels, probabilities = predictions.labels, predictions.probabilities
-        predicted = probabilities.argmax(1).tolist()
-        charts = {
-            "held_out/confusion_matrix": wandb.plot.confusion_matrix(
-                y_true=labels.tolist(), preds=predicted, class_names=classes, title=title
-            )
-        }
-        if len(set(labels)) == len(classes):
-            charts["held_out/roc"] = wandb.plot.roc_curve(
-                labels.tolist(), probabilities.tolist(), classes, title=title
-            )
-        self.run.log(
-            charts | {f"held_out/{name}": value for name, value in predictions.scores().items()}
-        )
+            from anc_lightning.training.charts import draw_confusion, draw_roc
+
+            # Pictures, since W&B stages its own charts' tables in the home folder: the run would
+            # hold that path, and could not be synced from another machine.
+            charts = {
+                "confusion_matrix": wandb.Image(draw_confusion(predictions, classes, title)),
+                "roc": wandb.Image(draw_roc(predictions, classes, title)),
+            }
+            values = {**charts, **predictions.scores()}
+            self.run.log({f"held_out/{name}": value for name, value in values.items()})
 
 
 @contextmanager

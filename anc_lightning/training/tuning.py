@@ -67,7 +67,7 @@ def tune_process(hardware: Hardware) -> None:
 def tune_network(network: nn.Module, hardware: Hardware) -> None:
     """Speed `network` up in place, without changing its function or its parameters' names."""
     if hardware.accelerator != "mps":  # whose backward pass can fail on channels-last tensors
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last)
     plain_avx2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
     if (hardware.accelerator, hardware.precision) == ("cpu", "32-true") and plain_avx2:
         tune_convolutions(network)

@@ -1,0 +1,43 @@
+import importlib
+import sys
+from pathlib import Path
+
+import pytest
+
+from anc_lightning.base.files import replacing
+from anc_lightning.base.source import source_digest
+
+
+@pytest.fixture
+def digest_of(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def digest(network, constants):
+        Path("own_network.py").write_text(
+            f"import json\nfrom own_constants import WIDTH\n{network}"
+        )
+        Path("own_constants.py").write_text(constants)
+        importlib.import_module("own_network")
+        return source_digest.__wrapped__("own_network")
+
+    yield digest
+    del sys.modules["own_network"], sys.modules["own_constants"]
+
+
+def test_digest_follows_code_and_local_imports_but_not_comments(digest_of):
+    original = digest_of("def f(): return 1", "WIDTH = 8")
+    assert digest_of('def f():\n    """Doc."""\n    return (1)  # why', "WIDTH=8") == original
+    assert digest_of("def f(): return 2", "WIDTH = 8") != original
+    assert digest_of("def f(): return 1", "WIDTH = 9") != original
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def write_and_fail():
+        with replacing(tmp_path / "table.csv") as temporary:
+            temporary.write_text("half")
+            raise OSError("disk full")
+
+    (tmp_path / "table.csv").write_text("whole")
+    with pytest.raises(OSError, match="disk full"):
+        write_and_fail()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"table.csv": "whole"}

@@ -1,0 +1,112 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+import anc_lightning.train
+from anc_lightning.sweep.parts import forget_dataset
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+TINY = ["protocol.size=32", "protocol.epochs=1", "protocol.runs=1", "protocol.folds=2"]
+
+
+def tiny(overrides):
+    """Settings that make a fit take a moment. The caller's overrides win."""
+    is_phantom = not any(item.startswith("dataset=") for item in overrides)
+    phantom = ["dataset.patients=12", "dataset.slices=2"] if is_phantom else []
+    given = {item.lstrip("+").partition("=")[0] for item in overrides}
+    defaults = [*TINY, *phantom, "logger.mode=disabled", "trainer.accelerator=cpu", "study=study"]
+    return [*(item for item in defaults if item.partition("=")[0] not in given), *overrides]
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ANC_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Call a command's main() as the shell would, without paying for its imports again."""
+
+    def call(main, *arguments):
+        monkeypatch.setattr(sys, "argv", ["anc", *arguments])
+        status = 0
+        try:
+            main()
+        except SystemExit as end:
+            status = end.code
+            if isinstance(status, str):
+                print(status, file=sys.stderr)
+                status = 1
+        output = capsys.readouterr()
+        return SimpleNamespace(status=status, out=output.out, err=output.err)
+
+    return call
+
+
+@pytest.fixture
+def train(command):
+    def call(*overrides, status=0):
+        forget_dataset()
+        result = command(anc_lightning.train.main, *tiny(overrides))
+        assert result.status == status, result.err
+        return result
+
+    return call
+
+
+@pytest.fixture
+def start_train():
+    """The real command, in a process of its own."""
+    processes = []
+
+    def start(*overrides, **environment):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "anc_lightning.train", *tiny(overrides)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=os.environ | environment,
+        )
+        processes.append(process)
+        return process
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    """Write class folders of unrelated random pictures."""
+
+    def write(name="scans", classes=("COVID", "Normal"), count=6, per_patient=None):
+        rng = np.random.default_rng(0)
+        for label in classes:
+            for number in range(count):
+                folder = tmp_path / name / label
+                if per_patient:
+                    folder /= f"patient-{label}-{number // per_patient}"
+                folder.mkdir(parents=True, exist_ok=True)
+                image = Image.fromarray(rng.integers(0, 256, (12, 12), np.uint8))
+                image.resize((60, 48), Image.Resampling.BICUBIC).save(folder / f"img{number}.png")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "ANC_TEST_DATA" not in os.environ:
+        pytest.skip("ANC_TEST_DATA is not set")
+    return Path(os.environ["ANC_TEST_DATA"])

@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from anc_lightning.base.errors import UserError
+from anc_lightning.data.folds import Split, assign_folds, partition, permute_labels
+
+
+def cohort(sizes, classes=2):
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    return pd.DataFrame({"group": group, "label": (group % classes).astype(str), "part": ""})
+
+
+@given(
+    st.lists(st.integers(1, 6), min_size=15, max_size=40),
+    st.integers(2, 5),
+    st.integers(2, 3),
+    st.integers(0, 99),
+)
+def test_every_slice_is_held_out_once_and_no_patient_is_divided(sizes, count, classes, seed):
+    catalogue = cohort(sizes, classes)
+    folds = assign_folds(catalogue, Split("patient", count, seed), run=0)
+    held_out = []
+    for fold in range(count):
+        parts = partition(catalogue, "patient", folds == fold, 0.2, seed)
+        sides = [set(catalogue.group[rows]) for rows in vars(parts).values()]
+        assert sum(map(len, sides)) == len(set.union(*sides)) == len(sizes)
+        assert catalogue.label[parts.validation].nunique() == classes
+        held_out += parts.test.tolist()
+    assert sorted(held_out) == list(catalogue.index)
+
+
+@pytest.mark.parametrize(("kind", "size"), [("patient", 3), ("patient", 1), ("slice", 3)])
+def test_folds_are_stratified_and_follow_seed_and_run(kind, size):
+    catalogue = cohort([size] * 50).assign(label=lambda table: table.group < 10)
+    folds = assign_folds(catalogue, Split(kind, 5, 0), 0)
+    assert pd.crosstab(folds, catalogue.label).to_numpy().tolist() == [[8 * size, 2 * size]] * 5
+    assert np.array_equal(folds, assign_folds(catalogue, Split(kind, 5, 0), 0))
+    for seed, run in [(0, 1), (1, 0)]:
+        other = assign_folds(catalogue, Split(kind, 5, seed), run)
+        assert len(set(zip(folds, other, strict=True))) > 10
+
+
+def test_a_patient_on_two_sides_is_refused():
+    catalogue = cohort([2] * 8)
+    with pytest.raises(UserError, match="1 patients"):
+        partition(catalogue, "patient", catalogue.index < 5, 0.0, 0)
+
+
+def test_permuting_moves_whole_patients_labels():
+    units = np.repeat(np.arange(200), 3)
+    labels = (units < 80).astype(np.int64)
+    permuted = permute_labels(labels, units, seed=0)
+    assert permuted.sum() == labels.sum()
+    assert np.ptp(permuted.reshape(-1, 3), axis=1).max() == 0
+    assert abs(np.corrcoef(labels, permuted)[0, 1]) < 0.2

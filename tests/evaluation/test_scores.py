@@ -1,0 +1,78 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn import metrics
+
+from anc_lightning.evaluation import indicators
+from anc_lightning.evaluation.scores import Predictions, bootstrap_intervals
+
+
+def test_a_hand_calculation():
+    assert indicators(tp=8, fn=2, fp=4, tn=6) == pytest.approx(
+        {
+            "sensitivity": 0.8,
+            "specificity": 0.6,
+            "precision": 2 / 3,
+            "accuracy": 0.7,
+            "f1": 8 / 11,
+            "mcc": 40 / math.sqrt(12 * 10 * 10 * 8),
+            "fmi": math.sqrt(0.8 * 2 / 3),
+        }
+    )
+
+
+def test_undefined_is_not_zero_except_for_mcc():
+    values = indicators(tp=0, fn=5, fp=0, tn=5)
+    assert [name for name, value in values.items() if math.isnan(value)] == ["precision", "fmi"]
+    assert (values["mcc"], values["f1"], values["specificity"]) == (0, 0, 1)
+
+
+@given(st.integers(0, 9999), st.sampled_from([(2, 0), (2, 1), (3, None), (5, None)]))
+def test_weighted_scores_match_scikit_learn(seed, task):
+    (count, positive), rng = task, np.random.default_rng(seed)
+    labels = rng.permutation(120) % count
+    votes = rng.integers(1, 5, (120, count)) + np.eye(count)[labels]  # with many ties
+    probabilities = votes / votes.sum(1, keepdims=True)
+    weights, predicted = rng.integers(1, 4, 120).astype(float), probabilities.argmax(1)
+
+    chosen = range(count) if positive is None else [positive]
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        labels, predicted, labels=chosen, sample_weight=weights
+    )
+    expected = {
+        "sensitivity": recall,
+        "specificity": [
+            metrics.recall_score(labels != k, predicted != k, sample_weight=weights) for k in chosen
+        ],
+        "precision": precision,
+        "accuracy": metrics.accuracy_score(labels, predicted, sample_weight=weights),
+        "f1": f1,
+        "mcc": metrics.matthews_corrcoef(labels, predicted, sample_weight=weights),
+        "fmi": np.sqrt(precision * recall),
+        "auc": [
+            metrics.roc_auc_score(labels == k, probabilities[:, k], sample_weight=weights)
+            for k in chosen
+        ],
+    }
+    actual = Predictions(labels, probabilities, positive).weighted_scores(weights[None])
+    for name, value in expected.items():
+        assert actual[name][0] == pytest.approx(np.mean(value), abs=1e-12), name
+
+
+def test_intervals_resample_patients_as_scipy_does():
+    rng = np.random.default_rng(0)
+    labels, right = np.arange(200) % 2, rng.random((2, 200)) < 0.75
+    # Ten identical slices a patient must not narrow the interval.
+    runs = [
+        Predictions(
+            labels.repeat(10), np.eye(2)[np.where(hit, labels, 1 - labels)].repeat(10, 0), 1
+        )
+        for hit in right
+    ]
+    interval = bootstrap_intervals(runs, np.arange(200).repeat(10))["accuracy"]
+    expected = stats.bootstrap([right.mean(0)], np.mean, method="percentile", rng=rng)
+    assert interval == pytest.approx(expected.confidence_interval, abs=0.006)

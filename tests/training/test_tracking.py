@@ -1,0 +1,67 @@
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+
+def test_each_fit_is_an_offline_run_without_paths_or_patients(pictures, start_train, tmp_path):
+    root = pictures("secret-ward", per_patient=2)
+    process = start_train(
+        "+experiment=ablation_na",
+        "dataset=custom",
+        f"dataset.path={root}",
+        f"study={tmp_path / 'trial'}",
+        "protocol.epochs=2",
+        "logger.mode=offline",
+        # As a logged-in user's shell might have it. Nothing listens on this address.
+        WANDB_MODE="online",
+        WANDB_API_KEY="0" * 40,
+        WANDB_BASE_URL="http://127.0.0.1:9",
+    )
+    out, err = process.communicate()
+    assert (process.returncode, err) == (0, "")
+    assert "wandb sync" in out
+    runs = sorted(Path("trial/wandb").glob("offline-run-*"))
+    assert len(runs) == 4
+
+    names = set()
+    for run in runs:
+        (log,) = run.glob("*.wandb")
+        uploaded = [log, *filter(Path.is_file, (run / "files").rglob("*"))]
+        content = b"".join(file.read_bytes() for file in uploaded)
+        for secret in (
+            "secret-ward",
+            "patient-COVID",
+            "img0",
+            str(tmp_path),
+            sys.prefix,
+            f"{Path.home()}/",
+        ):
+            assert secret.encode() not in content
+        if len(host := socket.gethostname()) > 6:  # a short name may occur by chance
+            assert host.encode() not in content
+        shown = subprocess.run(
+            [sys.executable, "-m", "wandb", "leet", "summary", run], capture_output=True, check=True
+        )
+        logged = json.loads(shown.stdout)
+        names.add((logged["group"], logged["job_type"], logged["config"]["fold"]))
+        assert logged["exit_code"] == 0
+
+        method = logged["config"]["method"]
+        (fit,) = Path("trial").glob(f"fits/*/{method}-*/run0-fold{logged['config']['fold']}")
+        last = pd.read_csv(fit / "curves.csv").iloc[-1]
+        for curve in ("train/loss", "train/mcc", "validation/loss", "validation/auc"):
+            assert logged["history_keys"][curve]["count"] == 2
+            assert logged["history_keys"][curve]["last"] == pytest.approx(last[curve])
+        media = [file for file in uploaded if file.suffix == ".png"]
+        assert {"confusion", "roc", "progress"} < {file.name.split("_")[0] for file in media}
+        overlays = {file.read_bytes() for file in fit.glob("overlays/*.png")}
+        assert len(overlays) >= 3
+        assert overlays == {file.read_bytes() for file in media if file.parent.name == "gradcam"}
+    assert names == {
+        ("trial", method, fold) for method in ("anc", "anc+no_attention") for fold in (0, 1)
+    }

@@ -1,0 +1,125 @@
+import copy
+import math
+from functools import partial
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from anc_lightning.data.views import Views
+from anc_lightning.models import ANC
+from anc_lightning.training.convolution import TunedConv2d, tune_convolutions, weight_gradient
+from anc_lightning.training.curves import Curves
+from anc_lightning.training.datamodule import SliceDataModule, Slices
+from anc_lightning.training.fit import Recipe, train_network
+from anc_lightning.training.module import SliceClassifier
+from anc_lightning.training.tuning import Hardware
+
+
+def random_slices(count, size=32):
+    generator = torch.Generator().manual_seed(count)
+    pixels = torch.randint(256, (count, 1, size, size), dtype=torch.uint8, generator=generator)
+    return Slices(pixels, torch.arange(count) % 2)
+
+
+def test_542_epochs_show_each_slice_in_each_view_once():
+    seen = []
+
+    class Recording(Views):
+        def __call__(self, slices, views):
+            seen.extend(zip((slices * 255).round().flatten().tolist(), views.tolist(), strict=True))
+            return slices
+
+    train = Slices(torch.arange(5, dtype=torch.uint8).view(5, 1, 1, 1), torch.arange(5))
+    data = SliceDataModule(train, train, Recording(), batch_size=4, seed=0)
+    for epoch in range(542):
+        for step in data.train_dataloader():
+            slices, labels = data.training_batch(epoch, step)
+            assert (slices * 255).round().flatten().tolist() == labels.tolist()
+    assert sorted(seen) == [(number, view) for number in range(5) for view in range(542)]
+    assert len({view for _, view in seen[:5]}) > 1
+
+
+class RefuseMixedDevices(TorchDispatchMode):
+    """The meta device by itself lets some CPU operands through."""
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        tensors = [item for item in tree_leaves((args, kwargs)) if isinstance(item, torch.Tensor)]
+        assert len({tensor.device for tensor in tensors if tensor.ndim}) <= 1, func
+        return func(*args, **(kwargs or {}))
+
+
+def test_a_step_with_every_view_mixes_no_devices():
+    data = SliceDataModule(random_slices(256), random_slices(2), Views(), 256, seed=0)
+    module = SliceClassifier(ANC(size=32), torch.optim.AdamW, torch.ones(2), steps=10).to("meta")
+    optimizer = module.configure_optimizers()["optimizer"]
+    with RefuseMixedDevices():
+        step = data.transfer_batch_to_device(0, torch.device("meta"), 0)
+        module.training_step(data.training_batch(0, step))["loss"].backward()
+        optimizer.step()
+    assert all(parameter.grad.is_meta for parameter in module.parameters())
+
+
+class Constant(nn.Module):
+    """Can learn only the classes' odds, and notes what it is shown in evaluation."""
+
+    def __init__(self):
+        super().__init__()
+        self.logits = nn.Parameter(torch.tensor([0.0, 1.0]))
+        self.evaluated = []
+
+    def forward(self, slices):
+        if not self.training:
+            self.evaluated.append(slices)
+        return self.logits.repeat(len(slices), 1)
+
+
+def test_classes_weigh_equally_and_validation_is_not_augmented(tmp_path):
+    train = Slices(random_slices(10).pixels, torch.tensor([0] + [1] * 9))
+    validation, network, rows = random_slices(4), Constant(), []
+    recipe = Recipe(partial(torch.optim.SGD, lr=1.0), Views(), epochs=30, batch_size=10, seed=0)
+    hardware = Hardware("cpu", "32-true", 1)
+    module = train_network(
+        network,
+        train,
+        validation,
+        recipe,
+        hardware,
+        [Curves(rows.append)],
+        tmp_path / "resume.ckpt",
+    )
+    assert len(network.evaluated) == 30
+    assert all(torch.equal(batch, validation.pixels / 255) for batch in network.evaluated)
+    assert module.probabilities(train.pixels, 4).numpy() == pytest.approx(0.5, abs=0.01)
+    first_loss = (math.log(1 + math.e) + math.log(1 + 1 / math.e)) / 2
+    assert rows[0]["train/loss"] == pytest.approx(first_loss)
+    assert rows[0]["train/accuracy"] == pytest.approx(0.9)
+
+
+@given(*(st.integers(1, top) for top in (5, 4, 4, 130, 130)))
+def test_the_fast_weight_gradient_is_autograds(batch, channels, filters, height, width):
+    generator = torch.Generator().manual_seed(0)
+    inputs, gradient = (
+        torch.randn(batch, depth, height, width, dtype=torch.float64, generator=generator)
+        for depth in (channels, filters)
+    )
+    expected = nn.grad.conv2d_weight(inputs, (filters, channels, 3, 3), gradient, padding=1)
+    torch.testing.assert_close(weight_gradient(inputs, gradient), expected)
+
+
+def test_the_tuned_network_has_the_plain_ones_outputs_and_gradients():
+    torch.manual_seed(0)
+    plain, slices = ANC(size=64).double(), torch.rand(3, 1, 64, 64).double()
+    tuned = copy.deepcopy(plain).to(memory_format=torch.channels_last)
+    tune_convolutions(tuned)
+    assert sum(isinstance(layer, TunedConv2d) for layer in tuned.modules()) == 11
+    results = []
+    for network in (plain, tuned):
+        logits = network(slices)
+        logits.square().sum().backward()
+        results.append([logits, {name: value.grad for name, value in network.named_parameters()}])
+    torch.testing.assert_close(*results)
