@@ -22,9 +22,9 @@ def _job(config: DictConfig) -> None:
     with short_errors() if is_alone else nullcontext():
         settings = read_settings(config)  # before the imports that take seconds
 
-        from anc_lightning.sweep.owner import run_alone, run_job
+        from anc_lightning.sweep.owner import run_alone, run_in_worker
 
-        (run_alone if is_alone else run_job)(settings, list(HydraConfig.get().overrides.task))
+        (run_alone if is_alone else run_in_worker)(settings, list(HydraConfig.get().overrides.task))
 
 
 def main() -> None:

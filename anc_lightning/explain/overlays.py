@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-_TILE, _GAP, _LINE = 192, 6, 18
+_TILE, _GAP, _LINE = 176, 6, 18
 _MIN_COLUMNS = 4  # room for the title
 
 

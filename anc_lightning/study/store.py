@@ -103,7 +103,9 @@ class Study:
                 self.splits[key] = {"label": label} | split
         return key
 
-    def add_method(self, settings: Record, ablation: Record | None, departures: list[str]) -> str:
+    def add_method(
+        self, settings: Record, ablation: Record | None, departures: Callable[[], list[str]]
+    ) -> str:
         """`settings` are those of the unablated method, which is its ablations' parent."""
         with self._editing():
             if (key := digest([settings, ablation])) not in self.methods:
@@ -112,7 +114,7 @@ class Study:
                     "model": settings["model"]["name"],
                     "parent": digest([settings, None]),
                     "ablation": ablation,
-                    "departures": departures,
+                    "departures": departures(),
                     "settings": settings,
                 }
                 method["variant"] = labels.method_variant(method, stored)

@@ -1,6 +1,5 @@
 """Expand Hydra's overrides into fits, and hand those still to do to Hydra's launcher."""
 
-import sys
 from collections.abc import Sequence
 from itertools import product
 
@@ -11,7 +10,7 @@ from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
-from anc_lightning.base.errors import UserError, first_line
+from anc_lightning.base.errors import UserError
 from anc_lightning.sweep.settings import Settings, check_position, read_settings
 
 
@@ -37,24 +36,18 @@ def run_multirun(
         composed.append((settings, overrides, *_positions(settings, runs, folds)))
 
     # Only now, so that a mistyped setting is refused before these imports take their seconds.
-    from anc_lightning.sweep.owner import run_sweep
-    from anc_lightning.sweep.plan import PlannedFit, Setting, plan_fits
+    from anc_lightning.sweep.owner import run_serially, run_sweep
+    from anc_lightning.sweep.plan import PlannedFit, plan_fits
 
-    def launch(fits: Sequence[PlannedFit]) -> None:
-        outcomes = launcher.launch([fit.overrides for fit in fits], initial_job_idx=0)
-        # Jobs in this process have shown their own errors. These come from other processes.
-        for message in {
-            first_line(job._return_value) for job in outcomes if job.status == JobStatus.FAILED
-        }:
-            print(f"error: {message}.", file=sys.stderr)
+    def launch(fits: Sequence[PlannedFit]) -> list[BaseException]:
+        jobs = launcher.launch([fit.overrides for fit in fits], initial_job_idx=0)
+        return [job._return_value for job in jobs if job.status == JobStatus.FAILED]
 
-    fits = [
-        fit
-        for settings, overrides, *position in composed
-        for fit in plan_fits(Setting(settings, overrides), *position)
-    ]
+    fits = [fit for setting in composed for fit in plan_fits(*setting)]
     # Run by run, so that a sweep cut short leaves every method with the same complete runs.
-    run_sweep(sorted(fits, key=lambda fit: fit.key.run), launch)
+    fits.sort(key=lambda fit: fit.key.run)
+    # Hydra's serial launcher would compose every job again, from files that may have been edited.
+    run_sweep(fits, run_serially if type(launcher).__name__ == "BasicLauncher" else launch)
 
 
 def _values(override: Override) -> list[str]:

@@ -21,14 +21,6 @@ from anc_lightning.training.tuning import Hardware, choose_hardware
 
 
 @dataclass(frozen=True)
-class Setting:
-    """One point of a sweep, and the overrides that compose it."""
-
-    settings: Settings
-    overrides: list[str]
-
-
-@dataclass(frozen=True)
 class PlannedFit:
     settings: Settings  # with its run and fold
     overrides: list[str]
@@ -64,9 +56,10 @@ def split_of(settings: Settings) -> Split:
     return Split(settings.protocol.split, settings.protocol.folds, settings.seed)
 
 
-def plan_fits(setting: Setting, runs: Sequence[int], folds: Sequence[int]) -> list[PlannedFit]:
+def plan_fits(
+    settings: Settings, overrides: list[str], runs: Sequence[int], folds: Sequence[int]
+) -> list[PlannedFit]:
     """Check a setting against its data, enter it in its study, and save its runs' folds."""
-    settings = setting.settings
     trainer = settings.trainer
     hardware = choose_hardware(trainer.accelerator, trainer.precision, trainer.threads)
     dataset, split = dataset_for(settings), split_of(settings)
@@ -79,12 +72,12 @@ def plan_fits(setting: Setting, runs: Sequence[int], folds: Sequence[int]) -> li
     method_id = study.add_method(
         identity.method_settings(settings),
         identity.ablation_record(settings),
-        identity.departures(settings, setting.overrides),
+        partial(identity.departures, settings, overrides),
     )
     return [
         PlannedFit(
             replace(settings, run=run, fold=fold),
-            [*setting.overrides, f"run={run}", f"fold={fold}"],
+            [*overrides, f"run={run}", f"fold={fold}"],
             study,
             FitKey(split_id, method_id, run, fold),
             hardware,

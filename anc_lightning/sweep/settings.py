@@ -11,6 +11,7 @@ from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBas
 
 from anc_lightning.base.errors import UserError, did_you_mean, first_line
 from anc_lightning.base.files import user_path
+from anc_lightning.sweep.resolvers import register_resolvers
 
 MIN_SIZE, MAX_SIZE = 32, 2048
 MAX_RUNS = 1000
@@ -120,6 +121,7 @@ class Settings:
 
 
 def read_settings(config: DictConfig) -> Settings:
+    register_resolvers()  # here, since a launcher's worker never passes through main()
     try:
         resolved = {key: config[key] for key in config if key != "hydra"}
         plain = OmegaConf.to_container(

@@ -13,7 +13,7 @@ from anc_lightning.training.convolution import tune_convolutions
 
 Precision = Literal["32-true", "bf16-mixed"]
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_MAX = 1, -1, -4  # from glibc's malloc.h
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ def tune_process(hardware: Hardware) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        libc.mallopt(_M_MXFAST, 0)  # small free chunks would keep large neighbours from merging
 
 
 def tune_network(network: nn.Module, hardware: Hardware) -> None:

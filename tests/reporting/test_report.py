@@ -58,7 +58,9 @@ def test_a_run_with_a_missing_fold_is_named_and_never_pooled(train):
 
 def test_a_second_dataset_is_table_6_and_may_have_more_classes(train, pictures):
     train("-m")
-    out = train("-m", "dataset=custom", f"dataset.path={pictures(classes='ABC')}", "protocol=demo").out
+    out = train(
+        "-m", "dataset=custom", f"dataset.path={pictures(classes='ABC')}", "protocol=demo"
+    ).out
     assert "Table 6. anc on custom" in out
     assert "Macro averages" in out
     assert "no patient id" in out

@@ -6,12 +6,10 @@ from scipy import ndimage
 from anc_lightning.data.views import Views
 from anc_lightning.sweep.command_line import CONFIG_FOLDER
 from anc_lightning.sweep.parts import make_augmentation
-from anc_lightning.sweep.resolvers import register_resolvers
 from anc_lightning.sweep.settings import read_settings
 
 
 def compose(*overrides):
-    register_resolvers()
     with hydra.initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
         return read_settings(hydra.compose("train", list(overrides)))
 

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -8,8 +9,13 @@ import pandas as pd
 import pytest
 
 
+def leet(*arguments):
+    command = [sys.executable, "-m", "wandb", "leet", *arguments]
+    return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True)
+
+
 def test_each_fit_is_an_offline_run_without_paths_or_patients(pictures, start_train, tmp_path):
-    root = pictures("secret-ward", per_patient=2)
+    root = pictures("secret-ward", count=8, per_patient=2)
     process = start_train(
         "+experiment=ablation_na",
         "dataset=custom",
@@ -44,11 +50,10 @@ def test_each_fit_is_an_offline_run_without_paths_or_patients(pictures, start_tr
             assert secret.encode() not in content
         if len(host := socket.gethostname()) > 6:  # a short name may occur by chance
             assert host.encode() not in content
-        shown = subprocess.run(
-            [sys.executable, "-m", "wandb", "leet", "summary", run], capture_output=True, check=True
-        )
-        logged = json.loads(shown.stdout)
-        names.add((logged["group"], logged["job_type"], logged["config"]["fold"]))
+        logged = json.loads(leet("summary", run))
+        records = leet("inspect", run)
+        grouping = re.findall(r'^ *(?:run_group|job_type): +"(.*)"', records, re.MULTILINE)
+        names.add((*grouping[:2], logged["config"]["fold"]))
         assert logged["exit_code"] == 0
 
         method = logged["config"]["method"]
