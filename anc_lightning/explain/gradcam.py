@@ -25,7 +25,7 @@ class GradCam:
     elementwise: bool
 
     def __str__(self) -> str:
-        return f"{'Element-wise ' if self.elementwise else ''}Grad-CAM at {self.layer}"
+        return f"Grad-CAM{' (HiResCAM variant)' if self.elementwise else ''} at {self.layer}"
 
     def __call__(self, network: nn.Module, slices: Tensor, classes: Tensor) -> Tensor:
         """Maps (B, H, W) of the evidence for each slice's class, each scaled to a peak of 1.
