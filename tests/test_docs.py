@@ -14,7 +14,11 @@ def blocks(page, language):
 
 @pytest.mark.parametrize(
     ("page", "result", "shape"),
-    [("data.md", "masks", (4, 256, 256)), ("data.md", "views", (542, 256, 256)), ("method.md", "logits", (4, 2))],
+    [
+        ("data.md", "masks", (4, 256, 256)),
+        ("data.md", "views", (542, 256, 256)),
+        ("method.md", "logits", (4, 2)),
+    ],
 )
 def test_python_examples_give_what_they_say(page, result, shape):
     Image.fromarray(np.eye(40, dtype=np.uint8)).save("slice.png")

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from anc_lightning.base.errors import UserError
 
-KINDS = ("patient", "slice", "official")
-
 Rows = NDArray[np.intp]
 
 
@@ -46,7 +44,9 @@ def check_feasible(catalogue: pd.DataFrame, split: Split) -> None:
     units = pd.Series(kept_together(catalogue, split.kind)).groupby(catalogue.label).nunique()
     if (fewest := units.min()) < split.folds:
         what = "slices" if split.kind == "slice" else "patients (or sets of near-duplicates)"
-        way_out = f"Set protocol.folds={fewest} or fewer." if fewest > 1 else "Add more to it."
+        way_out = f"Set protocol.folds={fewest} or fewer."
+        if fewest == 1:
+            way_out = "Each folder inside a class folder counts as one patient: it needs more."
         raise UserError(
             f"protocol.folds={split.folds} is more than the {fewest} {what} "
             f"of class {units.idxmin()}. {way_out}"
@@ -54,25 +54,25 @@ def check_feasible(catalogue: pd.DataFrame, split: Split) -> None:
 
 
 def assign_folds(catalogue: pd.DataFrame, split: Split, run: int) -> NDArray[np.int64]:
-    """The fold that holds out each slice, or -1 for a slice that is never held out."""
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+    """The fold that holds out each slice, or -1 for a slice that is never held out.
 
+    Units are dealt in random order, each to the fold that has least of its classes. scikit-learn's
+    StratifiedGroupKFold deals them by size, so patients of unequal size get one split in every run.
+    """
     if split.kind == "official":
         return np.where(catalogue.part == "test", 0, -1)
-    state = int(np.random.SeedSequence([split.seed, run]).generate_state(1)[0])
-    units = kept_together(catalogue, split.kind)
-    if len(set(units)) == len(units):
-        dealt = StratifiedKFold(split.folds, shuffle=True, random_state=state).split(
-            units, catalogue.label
-        )
-    else:
-        # Renumbering the groups shuffles them: the splitter breaks ties by their numbers.
-        shuffled = np.random.default_rng(state).permutation(units.max() + 1)[units]
-        dealt = StratifiedGroupKFold(split.folds).split(units, catalogue.label, shuffled)
-    folds = np.empty(len(catalogue), np.int64)
-    for fold, (_, held_out) in enumerate(dealt):
-        folds[held_out] = fold
-    return folds
+    units = pd.factorize(kept_together(catalogue, split.kind))[0]
+    labels = pd.factorize(catalogue.label)[0]
+    counts = np.zeros((units.max() + 1, labels.max() + 1))
+    np.add.at(counts, (units, labels), 1)
+    shares = counts / counts.sum(0) ** 2  # so that a rare class weighs as much as a common one
+
+    loads = np.zeros((split.folds, counts.shape[1]))
+    folds = np.empty(len(counts), np.int64)
+    for unit in np.random.default_rng([split.seed, run]).permutation(len(counts)):
+        folds[unit] = np.lexsort([loads.sum(1), loads @ shares[unit]])[0]
+        loads[folds[unit]] += counts[unit]
+    return folds[units]
 
 
 def partition(
@@ -116,10 +116,15 @@ def permute_labels(
 ) -> NDArray[np.int64]:
     """Give each unit the label of another, which leaves nothing true to learn."""
     own = _unit_labels(labels, units)
+    if own.nunique() < len(set(labels)):
+        raise UserError(
+            "ablation=permuted_labels swaps whole patients' labels, and too many patients here "
+            "have several. If they are different people, give their folders different names."
+        )
     permuted = pd.Series(np.random.default_rng(seed).permutation(own.to_numpy()), own.index)
     return permuted.loc[units].to_numpy(np.int64, copy=True)
 
 
 def _unit_labels(labels: NDArray[np.generic], units: NDArray[np.int64]) -> pd.Series:
-    """Each unit's commonest label."""
-    return pd.crosstab(units, labels).idxmax(axis="columns")
+    """Each unit's label. For one with several, the catalogue's order makes it a random draw."""
+    return pd.Series(labels).groupby(units).first()

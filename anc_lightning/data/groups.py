@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-NEAR_DUPLICATE = 0.985  # correlation of thumbnails; docs/data.md shows what lies on either side
+# Two thumbnails must correlate as they are, and also without the dataset's mean image. Otherwise a
+# margin that all slices share would make them all alike. docs/data.md has the evidence.
+_PLAIN_CORRELATION, _RESIDUAL_CORRELATION = 0.985, 0.95
 _BLOCK = 2048  # thumbnails are compared a block at a time, never as one all-pairs matrix
 
 Links = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -43,11 +45,18 @@ def _same_value(column: pd.Series) -> Links:
 
 
 def _near_duplicates(thumbnails: NDArray[np.uint8]) -> Iterator[Links]:
-    vectors = thumbnails.reshape(len(thumbnails), -1).astype(np.float32)
-    vectors -= vectors.mean(axis=1, keepdims=True)
-    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1e-6)[:, None]
-    for top in range(0, len(vectors), _BLOCK):
-        for left in range(top, len(vectors), _BLOCK):
-            correlation = vectors[top : top + _BLOCK] @ vectors[left : left + _BLOCK].T
-            rows, columns = np.nonzero(correlation >= NEAR_DUPLICATE)
-            yield top + rows, left + columns
+    plain = thumbnails.reshape(len(thumbnails), -1).astype(np.float32)
+    plain -= plain.mean(axis=1, keepdims=True)
+    plain /= np.sqrt(np.einsum("ij,ij->i", plain, plain)).clip(min=1e-6)[:, None]
+    # Residuals' products follow from the plain ones, which spares a second copy of the thumbnails.
+    mean = plain.mean(axis=0, dtype=np.float64).astype(np.float32)
+    shared = plain @ mean - mean @ mean / 2
+    lengths = np.sqrt((1 - 2 * shared).clip(min=0))
+    for top in range(0, len(plain), _BLOCK):
+        for left in range(top, len(plain), _BLOCK):
+            correlation = plain[top : top + _BLOCK] @ plain[left : left + _BLOCK].T
+            rows, columns = np.nonzero(correlation >= _PLAIN_CORRELATION)
+            first, second = top + rows, left + columns
+            residual = correlation[rows, columns] - shared[first] - shared[second]
+            alike = residual >= _RESIDUAL_CORRELATION * lengths[first] * lengths[second]
+            yield first[alike], second[alike]

@@ -64,6 +64,17 @@ def test_copies_tie_their_patients_together_even_across_classes(pictures, monkey
     assert dataset.catalogue.group.nunique() == 5
 
 
+def test_a_shared_margin_does_not_make_slices_duplicates(pictures):
+    root = pictures()
+    for file in root.rglob("*.png"):
+        faint = np.asarray(Image.open(file)) // 8 + 200
+        Image.fromarray(np.pad(faint, 20)).save(file)
+    Image.open(root / "COVID/img0.png").resize((200, 176)).save(root / "COVID/copy.png")
+    dataset = load(root)
+    assert group_of(dataset, "COVID/img0.png") == group_of(dataset, "copy.png")
+    assert dataset.catalogue.group.nunique() == 12
+
+
 def test_unreadable_files_are_named_together(pictures):
     root = pictures()
     (root / "COVID/scan.dcm").write_bytes(b"not a picture")

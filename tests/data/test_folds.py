@@ -1,8 +1,11 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.data.folds import Split, assign_folds, partition, permute_labels
@@ -41,6 +44,14 @@ def test_folds_are_stratified_and_follow_seed_and_run(kind, size):
     for seed, run in [(0, 1), (1, 0)]:
         other = assign_folds(catalogue, Split(kind, 5, seed), run)
         assert len(set(zip(folds, other, strict=True))) > 10
+
+
+def test_runs_differ_where_every_patient_has_another_size():
+    catalogue = cohort(np.arange(20, 320, 10))
+    runs = [assign_folds(catalogue, Split("patient", 5, 0), run) for run in range(4)]
+    assert max(adjusted_rand_score(*pair) for pair in combinations(runs, 2)) < 0.3
+    # No fold is further from another than one patient can explain.
+    assert np.ptp(pd.crosstab(runs[0], catalogue.label).to_numpy(), axis=0).max() <= 310
 
 
 def test_a_patient_on_two_sides_is_refused():
