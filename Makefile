@@ -22,6 +22,8 @@ benchmark: $(INSTALLED) ## Time training beside a plain and a hand-tuned PyTorch
 	$(BIN)/python experiments/benchmark/run.py
 
 $(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' || \
+		{ echo "Python 3.11 to 3.13 is needed. Try: make setup PYTHON=python3.12"; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -14,6 +14,7 @@ def main() -> None:
         commands.add_parser(name, help=purpose)
     command = parser.parse_args(sys.argv[1:2]).command
     del sys.argv[1]
+    sys.path.append("")  # like python -m, find the user's own modules in the current folder
     importlib.import_module(f"anc_lightning.{command}").main()
 
 

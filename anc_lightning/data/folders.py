@@ -1,6 +1,7 @@
 """List a folder that holds one folder of pictures per class, and optionally one per patient."""
 
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -29,6 +30,10 @@ def list_class_folders(root: Path) -> pd.DataFrame:
         )
 
     files = _slice_files(root)
+    if garbled := [ascii(str(file)) for file in files if re.search("[\ud800-\udfff]", str(file))]:
+        raise UserError(
+            f"in {root}, the name {first_few(garbled)} is not UTF-8. Rename each such file."
+        )
     if loose := [file.name for file in files if len(file.parts) == 1 and file.suffix]:
         raise UserError(
             f"{first_few(loose)} in {root} belong to no class. Move them into a class folder, "

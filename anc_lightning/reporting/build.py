@@ -10,7 +10,7 @@ from filelock import FileLock
 from anc_lightning.base.errors import UserError
 from anc_lightning.base.files import write_text
 from anc_lightning.data.folds import kept_together
-from anc_lightning.reporting.formats import print_table, to_csv, to_markdown
+from anc_lightning.reporting.formats import to_csv, to_markdown, to_text
 from anc_lightning.reporting.summary import Summary, summarise
 from anc_lightning.reporting.tables import make_tables
 from anc_lightning.study.results import read_results
@@ -44,7 +44,7 @@ def build_report(folder: Path) -> list[Summary]:
 def print_report(folder: Path, summaries: Sequence[Summary], brief: bool = False) -> None:
     """`brief` leaves each ablation's runs to tables.md."""
     for table in make_tables(summaries, ablation_runs=not brief):
-        print_table(table)
+        print(to_text(table))
     print("", *_notes(summaries), sep="\n")
     print(f"Tables: {folder / 'report'} (tables.md, summary.csv, runs.csv, predictions.csv)")
 

@@ -1,12 +1,11 @@
 """Render tables for a terminal, Markdown and CSV, so that users' text stays text in each."""
 
 import re
+import shutil
+import sys
+import textwrap
 
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
 
 from anc_lightning.reporting.tables import Table
 
@@ -32,15 +31,11 @@ def to_markdown(table: Table) -> str:
     return "\n".join([heading, "", *rows, "", escape(table.caption), ""])
 
 
-def print_table(table: Table) -> None:
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 1000  # a log file has no edge to wrap at
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for number, heading in enumerate(table.header):
-        grid.add_column(heading, justify="right" if number else "left", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*map(Text, row))
-    console.print(Text(f"\nTable {table.number}. {table.title}", style="bold"))
-    console.print(grid)
-    console.print(Text(table.caption, style="dim"))
+def to_text(table: Table) -> str:
+    """Columns that a terminal has no room for go on below. A log file has no edge to wrap at."""
+    names = [row[0] for row in table.rows]
+    grid = pd.DataFrame([row[1:] for row in table.rows], names, table.header[1:])
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    body = grid.rename_axis(columns=table.header[0]).to_string(line_width=width and width - 4)
+    caption = textwrap.fill(table.caption, width) if width else table.caption
+    return f"\nTable {table.number}. {table.title}\n{body}\n{caption}"

@@ -1,6 +1,8 @@
-"""How the plan and the tables speak of a stored dataset and split."""
+"""How the plan and the tables speak of a stored dataset, split and method."""
 
 from anc_lightning.study.labels import Record
+
+_UNEVEN = 1.25  # times the size of an even fold
 
 
 def dataset_name(dataset: Record) -> str:
@@ -22,15 +24,32 @@ def contents(dataset: Record) -> str:
     return f"{dataset['slices']} slices{patients} ({classes}){positive}"
 
 
+def training(method: Record) -> str:
+    epochs, size = method["settings"]["epochs"], method["settings"]["size"]
+    return f"{epochs} {'epoch' if epochs == 1 else 'epochs'} at {size} pixels"
+
+
 def caveats(dataset: Record, split: Record) -> list[str]:
-    """Why figures from this split may flatter a method."""
+    """What may make the figures from this split mislead."""
     if split["kind"] == "slice":
         return ["Split by slice: a patient can be on both sides of a fold, which flatters results."]
-    if split.get("shared"):
-        return [f"{split['shared']} patients or sets of near-duplicates are in two official parts."]
+    if split["kind"] == "official":
+        shared = f"{split['shared']} patients or sets of near-duplicates are in two official parts."
+        return [shared] if split["shared"] else []
+    sentences = []
     if dataset["without_patient"]:
-        return [
+        sentences.append(
             f"{dataset['without_patient']} of {dataset['slices']} slices have no patient id: only "
             "their near-duplicates are kept together, so a patient may be on both sides of a fold."
-        ]
-    return []
+        )
+    if dataset["mixed_patients"]:
+        sentences.append(
+            f"{dataset['mixed_patients']} patient ids occur in more than one class, "
+            "and each counts as one person."
+        )
+    if dataset["largest_group"] > _UNEVEN * dataset["slices"] / split["folds"]:
+        sentences.append(
+            f"One patient or chain of near-duplicates holds {dataset['largest_group']} of "
+            f"{dataset['slices']} slices, so the folds are uneven."
+        )
+    return sentences

@@ -29,6 +29,18 @@ class Summary:
             "method": results.method["label"],
         }
 
+    def one_fold(self, run: int, fold: int) -> str:
+        """A sentence on a single fit."""
+        rows = self.results.predictions
+        rows = rows[(rows.run == run) & (rows.fold == fold)]
+        scores = _as_predictions(self.results, rows).scores()
+        figures = ", ".join(
+            f"{name} {100 * scores[name]:.1f}" for name in ("accuracy", "mcc", "auc")
+        )
+        return (
+            f"This fold alone, on {len(rows)} {self.names['origin']} slices, in percent: {figures}."
+        )
+
     def missing(self) -> str | None:
         """A sentence on the runs that are left out for want of a fold."""
         gaps = [
@@ -40,7 +52,7 @@ class Summary:
         return f"Not pooled: {whose}: {first_few(gaps, 10)}." if gaps else None
 
 
-def as_predictions(results: Results, rows: pd.DataFrame) -> Predictions:
+def _as_predictions(results: Results, rows: pd.DataFrame) -> Predictions:
     classes, positive = results.dataset["classes"], results.dataset["positive"]
     labels = pd.Index(classes).get_indexer(results.catalogue.label.iloc[rows["slice"]])
     return Predictions(
@@ -59,7 +71,7 @@ def summarise(results: Results) -> Summary:
             pd.DataFrame(columns=["mean", "sd", "low", "high"]),
         )
     by_run = results.predictions.sort_values("slice").groupby("run")
-    pooled = [as_predictions(results, by_run.get_group(run)) for run in complete]
+    pooled = [_as_predictions(results, by_run.get_group(run)) for run in complete]
     runs = 100 * pd.DataFrame([run.scores() for run in pooled], index=complete)
 
     groups = results.catalogue.group.to_numpy()[by_run.get_group(complete[0])["slice"]]

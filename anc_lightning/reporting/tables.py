@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from anc_lightning.evaluation.scores import INDICATORS
-from anc_lightning.reporting.phrases import caveats, dataset_name, split_name
+from anc_lightning.reporting.phrases import caveats, dataset_name, split_name, training
 from anc_lightning.reporting.summary import Summary
 
 _HEADINGS = ["Sens.", "Spec.", "Prec.", "Acc.", "F1", "MCC", "FMI", "AUC"]
@@ -86,8 +86,9 @@ def _data(summary: Summary) -> str:
 def _caption(summaries: Sequence[Summary]) -> str:
     results = summaries[0].results
     positive = results.dataset["positive"]
+    trained = dict.fromkeys(training(summary.results.method) for summary in summaries)
     sentences = [
-        "In percent, per slice.",
+        f"In percent, per slice, after {' or '.join(trained)}.",
         f"Positive class: {positive}." if positive else "Macro averages over the classes.",
         f"Intervals resample {'patients' if results.dataset['patients'] else 'images'}.",
     ]

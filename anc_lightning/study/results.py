@@ -13,6 +13,8 @@ from anc_lightning.base.files import write_json
 from anc_lightning.study.labels import Record
 from anc_lightning.study.store import FitKey, Study, reading
 
+_REFIT = "Delete that folder and run train again."
+
 
 def write_fit(
     folder: Path, slices: NDArray[np.intp], probabilities: NDArray[np.floating], record: Record
@@ -61,10 +63,14 @@ def read_results(study: Study) -> Iterator[Results]:
                 )
 
 
+def read_record(study: Study, key: FitKey) -> Record:
+    with reading(study.fit_folder(key), _REFIT) as folder:
+        return json.loads((folder / "fit.json").read_bytes())
+
+
 def _read_fit(study: Study, key: FitKey) -> pd.DataFrame:
-    folder = study.fit_folder(key)
-    with reading(folder, "Delete that folder and run train again."):
-        expected = json.loads((folder / "fit.json").read_bytes())["held_out"]
+    expected = read_record(study, key)["held_out"]
+    with reading(study.fit_folder(key), _REFIT) as folder:
         table = pd.read_csv(folder / "predictions.csv").drop(columns="origin")
         totals = table.drop(columns="slice").to_numpy(np.float64).sum(1)
         if len(table) != expected or not np.allclose(totals, 1, atol=1e-4):

@@ -173,7 +173,7 @@ class Study:
 
     @contextmanager
     def writing(self, key: FitKey) -> Iterator[tuple[Path, Path] | None]:
-        """Yield the folder that becomes the fit, and a checkpoint's path that outlives a crash.
+        """Yield the folder that becomes the fit, and a scratch folder that outlives a crash.
 
         A second process waits for the first, and gets None if that one finished the fit.
         """
@@ -187,7 +187,7 @@ class Study:
             for file in filter(Path.is_file, list((work / "fit").rglob("*"))):
                 if not file.match("overlays/epoch-*"):  # which a resumed fit cannot draw again
                     file.unlink()
-            yield work / "fit", work / "resume.ckpt"
+            yield work / "fit", work
             for file in filter(Path.is_file, (work / "fit").rglob("*")):
                 flush_to_disk(file)
             self.fit_folder(key).parent.mkdir(parents=True, exist_ok=True)

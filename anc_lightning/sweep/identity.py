@@ -1,5 +1,6 @@
 """Say which method a setting is: everything that can change its result, and nothing else."""
 
+import json
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -62,7 +63,9 @@ def _preset(*choices: str) -> Record:
 
 def _recipe(config: dict[str, Any]) -> Record:
     model = {key: value for key, value in config["model"].items() if key != "cam_layers"}
-    return {"model": model, "augmentation": config["augmentation"]}
+    recipe = json.dumps({"model": model, "augmentation": config["augmentation"]})
+    # 30 and 30.0 are one setting.
+    return json.loads(recipe, parse_float=lambda text: int(x) if (x := float(text)) % 1 == 0 else x)
 
 
 def _code_digest(recipe: Record) -> str:

@@ -53,9 +53,11 @@ class Job:
         """Does nothing if the study has the fit by the time this process gets its turn."""
         tune_process(self.fit.hardware)
         with self.fit.study.writing(self.fit.key) as paths:
-            if paths is not None:
-                with tracking(self._describe_run()) as tracker:
-                    self._run(*paths, tracker, ReportProgress(report_progress))
+            if paths is None:
+                return
+            folder, scratch = paths
+            with tracking(self._describe_run(), scratch / "wandb-id") as tracker:
+                self._run(folder, scratch / "resume.ckpt", tracker, ReportProgress(report_progress))
 
     def _run(self, folder: Path, checkpoint: Path, tracker: Tracker, progress: pl.Callback) -> None:
         settings, dataset, protocol = self.settings, self.dataset, self.settings.protocol

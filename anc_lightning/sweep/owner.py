@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from anc_lightning.base.errors import UserError, explain
 from anc_lightning.reporting.build import build_report, print_report
+from anc_lightning.sweep.parts import forget_dataset
 from anc_lightning.sweep.plan import PlannedFit, plan_fits, print_plan
 from anc_lightning.sweep.progress import SweepProgress
 from anc_lightning.sweep.settings import Settings
@@ -46,6 +47,7 @@ def run_sweep(planned: Sequence[PlannedFit], launch: Launch = run_serially) -> N
             else:
                 traceback.print_exception(error)
 
+    forget_dataset()
     finished = [fit for fit in fits if fit.study.has(fit.key)]
     for folder in dict.fromkeys(fit.study.folder for fit in finished):
         _report([fit for fit in finished if fit.study.folder == folder])
@@ -74,6 +76,14 @@ def _report(fits: Sequence[PlannedFit]) -> None:
         for summary in build_report(study.folder)
         if (summary.results.split_id, summary.results.method_id) in shown
     ]
+    for summary in summaries:
+        key = fits[0].key
+        if (
+            len(fits) == 1
+            and summary.results.method_id == key.method
+            and key.run not in summary.runs.index
+        ):
+            print(summary.one_fold(key.run, key.fold), "Add -m to run every fold.")
     print_report(study.folder, summaries, brief=any(not fit.method["ablation"] for fit in fits))
     where = study.fit_folder(fits[0].key) if len(fits) == 1 else study.folder / "fits"
     print(f"Curves and Grad-CAM overlays: {where}")

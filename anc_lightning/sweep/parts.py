@@ -1,6 +1,7 @@
 """Build the dataset, network, optimizer and augmentation that settings describe."""
 
 import inspect
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ def dataset_for(settings: Settings) -> Dataset:
 
 
 def forget_dataset() -> None:
-    """Let a later command in this process see files that have changed since."""
+    """Free the pixels, and let a later sweep in this process see files that have changed."""
     _load_once.cache_clear()
 
 
@@ -95,12 +96,15 @@ def check_parts(settings: Settings, classes: int) -> None:
 
 @contextmanager
 def _blaming(key: str) -> Iterator[None]:
+    logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs what it then raises
     try:
         yield
     except UserError:
         raise
     except Exception as error:  # the user's own class may raise anything
-        cause = " ".join(str(error.__cause__ or error).split())[:300].rstrip(".")
+        cause = " ".join(
+            str(error if isinstance(error, ImportError) else error.__cause__ or error).split()
+        )[:300].rstrip(".")
         raise UserError(
             f"cannot build {key}: {cause or first_line(error)}. Check its settings."
         ) from error

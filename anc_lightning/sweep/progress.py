@@ -44,6 +44,7 @@ class SweepProgress:
     @contextmanager
     def fit(self, name: str, work: float) -> Iterator[None]:
         self._number, self._name, self._work, self._share = self._number + 1, name, work, None
+        self.bar.update(self._task, description=self._position())
         started, outcome = time.monotonic(), "failed after"
         try:
             yield

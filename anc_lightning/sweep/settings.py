@@ -11,6 +11,7 @@ from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBas
 
 from anc_lightning.base.errors import UserError, did_you_mean, first_line
 from anc_lightning.base.files import user_path
+from anc_lightning.study.labels import flatten
 from anc_lightning.sweep.resolvers import register_resolvers
 
 MIN_SIZE, MAX_SIZE = 32, 2048
@@ -151,6 +152,7 @@ def read_settings(config: DictConfig) -> Settings:
     _check_dataset(settings)
     _check_ranges(settings)
     _check_choices(settings)
+    _check_switches(settings)
     _check_ablation(settings)
     return settings
 
@@ -217,6 +219,14 @@ def _check_choices(settings: Settings) -> None:
     _one_of("logger.mode", settings.logger.mode, ("offline", "online", "disabled"))
     if not settings.study.strip():
         raise UserError("study is empty. Give a folder, or leave it out.")
+
+
+def _check_switches(settings: Settings) -> None:
+    """Hydra reads `no` as a word, and to Python any word is true."""
+    untyped = {"model": asdict(settings.model), "augmentation": settings.augmentation}
+    for key, value in flatten(untyped).items():
+        if isinstance(value, str) and value.lower() in ("no", "off", "yes", "on", "false", "true"):
+            raise UserError(f"{key}={value} is read as a word, not a switch. Write true or false.")
 
 
 def _check_ablation(settings: Settings) -> None:

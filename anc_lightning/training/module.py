@@ -56,7 +56,11 @@ class SliceClassifier(pl.LightningModule):
         return {"logits": self(slices), "labels": labels}
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        can_fuse = "fused" in inspect.signature(self.make_optimizer).parameters
+        options = inspect.signature(self.make_optimizer).parameters
+        # Unless the user has chosen an implementation.
+        can_fuse = all(
+            name in options and options[name].default is None for name in ("fused", "foreach")
+        )
         fused = {"fused": True} if can_fuse and self.device.type in ("cpu", "cuda") else {}
         optimizer = self.make_optimizer(self.parameters(), **fused)
         schedule = torch.optim.lr_scheduler.OneCycleLR(

@@ -1,6 +1,7 @@
 """One W&B run per fit, holding nothing that names a file, a patient or a machine."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -58,7 +59,8 @@ class Tracker:
 
 
 @contextmanager
-def tracking(description: RunDescription) -> Iterator[Tracker]:
+def tracking(description: RunDescription, id_file: Path) -> Iterator[Tracker]:
+    """`id_file` outlives an interruption, so that the next attempt can replace its offline run."""
     if description.mode == "disabled":
         yield Tracker()
         return
@@ -80,16 +82,19 @@ def tracking(description: RunDescription) -> Iterator[Tracker]:
         host="",
         silent=True,
     )
+    if id_file.exists():
+        for aborted in description.folder.glob(f"wandb/offline-run-*-{id_file.read_text()}"):
+            shutil.rmtree(aborted)
+    run_id = uuid.uuid4().hex[:12]
+    id_file.write_text(run_id)
     options = vars(description).copy()
     try:
-        run = wandb.init(
-            dir=options.pop("folder"), id=uuid.uuid4().hex[:12], settings=private, **options
-        )
+        run = wandb.init(dir=options.pop("folder"), id=run_id, settings=private, **options)
     except wandb.Error as error:
-        raise UserError(
-            f"W&B could not start a run ({first_line(error)}). Run `wandb login`, "
-            "or use logger.mode=offline and sync later."
-        ) from error
+        way_out = "Check logger.project and logger.entity"
+        if description.mode == "online":
+            way_out += " and `wandb login`, or use logger.mode=offline and sync later"
+        raise UserError(f"W&B could not start a run ({first_line(error)}). {way_out}.") from error
     exit_code = 1
     try:
         run.define_metric("*", step_metric="epoch")

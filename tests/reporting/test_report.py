@@ -51,7 +51,11 @@ def test_tables_equal_scikit_learn_on_the_predictions(train):
 
 def test_a_run_with_a_missing_fold_is_named_and_never_pooled(train):
     train("-m", "run=0")
-    assert "run 1 lacks fold 0" in train("run=1", "fold=1").out
+    out = train("run=1", "fold=1").out
+    fold = read("predictions").query("run == 1")
+    assert f"accuracy {100 * (fold.label == fold.predicted).mean():.1f}" in out
+    assert "run 1 lacks fold 0" in out
+    assert "after 1 epoch at 32 pixels" in out
     assert set(read("runs").run) == {0}
     assert read("summary").sd.isna().all()
 

@@ -55,7 +55,9 @@ def test_changes_that_cannot_matter_run_nothing(train):
         "cache=elsewhere",
     ]
     harmless = ["logger.mode=offline", "gradcam.layer=blocks.2", "trainer.keep_weights=none"]
-    assert "1 finished, 0 to run" in train("study=moved", *same, *harmless).out
+    out = train("study=moved", *same, *harmless, "augmentation.rotation_limit=30").out
+    assert "1 finished, 0 to run" in out
+    assert "keep the overlays that they made with gradcam.layer=null" in out
 
 
 def test_saved_folds_are_checked_before_each_fit(train):

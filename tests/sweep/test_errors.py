@@ -40,6 +40,9 @@ CUSTOM = "dataset=custom dataset.path="
         ("model.optimizer.lr=-1", "model.optimizer"),
         ("model.network._target_=nowhere.Net", "model.network"),
         ("augmentation.operations=[rotate]", "Did you mean rotation?"),
+        ("model.network.attention=no", "Write true or false"),
+        ("augmentation.enabled=off", "Write true or false"),
+        (CUSTOM + "nested", "counts as one patient"),
         ("gradcam.layer=head", "no feature maps"),
         ("ablation=14_way augmentation=albumentations", "cannot affect"),
         ("ablation=no_spatial_attention model.network.attention=false", "cannot affect"),
@@ -49,12 +52,23 @@ def test_bad_input_gets_one_line_and_leaves_nothing(train, pictures, overrides, 
     pictures()
     pictures("single", ["COVID"])
     pictures("parts", ["train", "test"])
+    pictures("nested", per_patient=6)
     Path("empty").mkdir()
     (pictures("hollow", ["COVID"]) / "Normal").mkdir()
     (pictures("corrupt") / "COVID/img2.png").write_bytes(b"\x89PNG")
     (line,) = train(*overrides.split(), status=1).err.splitlines()
     assert cause in line
     assert not Path("study").exists()
+
+
+def test_patient_ids_shared_by_classes_are_named_and_cannot_be_permuted(train, pictures):
+    root = pictures(per_patient=1)
+    for folder in root.glob("*/patient-*"):
+        folder.rename(folder.with_name(folder.name[-1]))
+    dataset = ["dataset=custom", f"dataset.path={root}"]
+    assert "6 patient ids occur in more than one class" in train(*dataset).out
+    one_patient = ["ablation=permuted_labels", "protocol.validation=0.5", "protocol.folds=2"]
+    assert "swaps whole patients' labels" in train(*dataset, *one_patient, status=1).err
 
 
 def test_a_diverging_method_fails_the_sweep_but_not_the_other_method(train):

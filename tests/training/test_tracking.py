@@ -8,10 +8,23 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from anc_lightning.training.tracking import Tracker
+
 
 def leet(*arguments):
     command = [sys.executable, "-m", "wandb", "leet", *arguments]
     return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True)
+
+
+def test_a_fit_that_failed_once_leaves_one_run(train, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Tracker, "log_held_out", None)
+        train("logger.mode=offline", status=1)
+    (failed,) = Path("study/wandb").glob("offline-run-*")
+    assert json.loads(leet("summary", failed))["exit_code"] == 1
+    train("logger.mode=offline")
+    (finished,) = Path("study/wandb").glob("offline-run-*")
+    assert json.loads(leet("summary", finished))["exit_code"] == 0
 
 
 def test_each_fit_is_an_offline_run_without_paths_or_patients(pictures, start_train, tmp_path):
