@@ -60,6 +60,11 @@ def test_a_patient_on_two_sides_is_refused():
         partition(catalogue, "patient", catalogue.index < 5, 0.0, 0)
 
 
+def test_permuting_refuses_to_lose_a_class():
+    with pytest.raises(UserError, match="different names"):
+        permute_labels(np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1]), seed=0)
+
+
 def test_permuting_moves_whole_patients_labels():
     units = np.repeat(np.arange(200), 3)
     labels = (units < 80).astype(np.int64)

@@ -41,7 +41,7 @@ def test_weighted_scores_match_scikit_learn(seed, task):
 
     chosen = range(count) if positive is None else [positive]
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-        labels, predicted, labels=chosen, sample_weight=weights
+        labels, predicted, labels=chosen, average=None, sample_weight=weights
     )
     expected = {
         "sensitivity": recall,

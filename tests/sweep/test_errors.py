@@ -61,14 +61,12 @@ def test_bad_input_gets_one_line_and_leaves_nothing(train, pictures, overrides, 
     assert not Path("study").exists()
 
 
-def test_patient_ids_shared_by_classes_are_named_and_cannot_be_permuted(train, pictures):
+def test_patient_ids_shared_by_classes_are_named(train, pictures):
     root = pictures(per_patient=1)
     for folder in root.glob("*/patient-*"):
         folder.rename(folder.with_name(folder.name[-1]))
     dataset = ["dataset=custom", f"dataset.path={root}"]
     assert "6 patient ids occur in more than one class" in train(*dataset).out
-    one_patient = ["ablation=permuted_labels", "protocol.validation=0.5", "protocol.folds=2"]
-    assert "swaps whole patients' labels" in train(*dataset, *one_patient, status=1).err
 
 
 def test_a_diverging_method_fails_the_sweep_but_not_the_other_method(train):
