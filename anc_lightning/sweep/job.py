@@ -19,7 +19,7 @@ from anc_lightning.evaluation.scores import Predictions
 from anc_lightning.study.results import write_fit
 from anc_lightning.sweep import parts
 from anc_lightning.sweep.plan import PlannedFit, saved_folds
-from anc_lightning.training.callbacks import ReportProgress, SaveForResuming
+from anc_lightning.training.callbacks import LimitHeap, ReportProgress, SaveForResuming
 from anc_lightning.training.curves import Curves
 from anc_lightning.training.datamodule import Slices
 from anc_lightning.training.fit import Recipe, train_network
@@ -71,7 +71,7 @@ class Job:
         recipe = Recipe(optimizer, augmentation, protocol.epochs, protocol.batch_size, self.seed)
 
         curves = Curves(tracker.log)
-        callbacks = [progress, curves]
+        callbacks = [progress, curves, LimitHeap()]
         heatmaps = None
         if gradcam := parts.gradcam_for(settings, network):
             heatmaps = LogHeatmaps(gradcam, dataset, self.rows, folder, tracker, self.title)

@@ -1,4 +1,4 @@
-"""Callbacks that watch a fit: its progress, and checkpoints for resuming."""
+"""Callbacks that watch a fit: its progress, its memory, and checkpoints for resuming."""
 
 import pickle
 import time
@@ -10,6 +10,7 @@ import pytorch_lightning as pl
 import torch
 
 from anc_lightning.base.files import replacing
+from anc_lightning.training.tuning import stop_heap_growth
 
 
 class ReportProgress(pl.Callback):
@@ -22,6 +23,14 @@ class ReportProgress(pl.Callback):
         self.report(
             trainer.global_step / (trainer.num_training_batches * (trainer.max_epochs or 1))
         )
+
+
+class LimitHeap(pl.Callback):
+    """Lets the heap grow for two steps: the first, and one with the optimizer's state in place."""
+
+    def on_train_batch_end(self, trainer: pl.Trainer, *arguments: Any) -> None:
+        if arguments[-1] == 1:  # the step's number within its epoch
+            stop_heap_growth()
 
 
 class SaveForResuming(pl.Callback):
@@ -43,7 +52,7 @@ class SaveForResuming(pl.Callback):
 
 
 def can_resume_from(checkpoint: Path) -> bool:
-    """A missing or damaged checkpoint costs the fit its progress, and nothing more."""
+    """A missing or damaged checkpoint costs the fit its progress, its memory, and nothing more."""
     try:
         torch.load(checkpoint, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, ValueError, pickle.UnpicklingError):

@@ -13,7 +13,8 @@ from anc_lightning.training.convolution import tune_convolutions
 
 Precision = Literal["32-true", "bf16-mixed"]
 
-_M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_MAX = 1, -1, -4  # from glibc's malloc.h
+# From glibc's malloc.h.
+_M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = 1, -1, -3, -4
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,24 @@ def _has_bfloat16(accelerator: str) -> bool:
 def tune_process(hardware: Hardware) -> None:
     """Change process-wide settings. Commands call this; importing the package never does."""
     torch.set_num_threads(hardware.threads)
-    if hardware.accelerator == "cpu" and platform.libc_ver()[0] == "glibc":
+    if hardware.accelerator == "cpu":
         # Otherwise every large activation is mapped afresh, and page faults take half of a step.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
-        libc.mallopt(_M_MXFAST, 0)  # small free chunks would keep large neighbours from merging
+        _set_allocator({_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1})
+        _set_allocator({_M_MXFAST: 0})  # small free chunks keep large neighbours from merging
+
+
+def stop_heap_growth() -> None:
+    """Once the heap holds a whole step, map what no longer fits, and give it back after use.
+
+    glibc cannot reuse a hole for an aligned tensor of the same size, so its heap would creep up.
+    """
+    _set_allocator({_M_MMAP_MAX: 65536, _M_MMAP_THRESHOLD: 32 * 2**20})
+
+
+def _set_allocator(options: dict[int, int]) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def tune_network(network: nn.Module, hardware: Hardware) -> None:
