@@ -76,14 +76,11 @@ def _report(fits: Sequence[PlannedFit]) -> None:
         for summary in build_report(study.folder)
         if (summary.results.split_id, summary.results.method_id) in shown
     ]
-    for summary in summaries:
+    if len(fits) == 1:
         key = fits[0].key
-        if (
-            len(fits) == 1
-            and summary.results.method_id == key.method
-            and key.run not in summary.runs.index
-        ):
-            print(summary.one_fold(key.run, key.fold), "Add -m to run every fold.")
+        own = next(summary for summary in summaries if summary.results.method_id == key.method)
+        if key.run not in own.runs.index:
+            print(own.one_fold(key.run, key.fold), "Add -m to run every fold.")
     print_report(study.folder, summaries, brief=any(not fit.method["ablation"] for fit in fits))
     where = study.fit_folder(fits[0].key) if len(fits) == 1 else study.folder / "fits"
     print(f"Curves and Grad-CAM overlays: {where}")

@@ -52,7 +52,7 @@ class SaveForResuming(pl.Callback):
 
 
 def can_resume_from(checkpoint: Path) -> bool:
-    """A missing or damaged checkpoint costs the fit its progress, its memory, and nothing more."""
+    """A missing or damaged checkpoint costs the fit its progress, and nothing more."""
     try:
         torch.load(checkpoint, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, ValueError, pickle.UnpicklingError):

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
-from sklearn.metrics import roc_curve
+from sklearn.metrics import confusion_matrix, roc_curve
 
 from anc_lightning.evaluation.scores import Predictions
 
@@ -15,8 +15,8 @@ _MAX_NAME = 14  # letters of a class name that fit the margin
 
 
 def draw_confusion(predictions: Predictions, classes: Sequence[str], title: str) -> Image.Image:
-    counts = np.zeros((len(classes), len(classes)), int)
-    np.add.at(counts, (predictions.labels, predictions.probabilities.argmax(1)), 1)
+    predicted = predictions.probabilities.argmax(1)
+    counts = confusion_matrix(predictions.labels, predicted, labels=range(len(classes)))
     axes = _axes(title, "predicted", "label")
     axes.imshow(counts, cmap="Blues", vmin=0, interpolation="nearest")
     for (row, column), count in np.ndenumerate(counts):
