@@ -10,7 +10,7 @@ from hypothesis import settings
 from PIL import Image
 
 import anc_lightning.train
-from anc_lightning.sweep.parts import forget_dataset
+from anc_lightning.sweep.datasets import forget_dataset
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

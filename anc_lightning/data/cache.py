@@ -1,6 +1,7 @@
 """Decode and preprocess a set of slices once, and keep the result under its content's digest."""
 
 import hashlib
+import json
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,10 +16,9 @@ from numpy.typing import NDArray
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.base.files import digest, replacing
 from anc_lightning.base.source import source_digest
-from anc_lightning.data.pictures import read_picture
+from anc_lightning.data.pictures import RawSlice, read_picture
 from anc_lightning.data.preprocessing import Crop, CropError, preprocess
-
-THUMBNAIL_SIZE = 32
+from anc_lightning.data.similarity import signature
 
 
 class Decoded(NamedTuple):
@@ -28,11 +28,12 @@ class Decoded(NamedTuple):
     frame: NDArray[np.int64]
     digest: NDArray[np.str_]  # of the grey pixels, before preprocessing
     pixels: NDArray[np.uint8]
-    thumbnails: NDArray[np.uint8]  # uncropped and of one size, whatever the protocol
+    signatures: NDArray[np.uint8]  # what groups are found from, whatever the protocol
+    metadata: NDArray[np.bytes_]  # as JSON
 
 
 def preprocess_item(
-    item: int, images: Iterable[NDArray[Any]], size: int, crop: Crop, name: object
+    item: int, images: Iterable[RawSlice], size: int, crop: Crop, name: object
 ) -> list[tuple[Any, ...]]:
     """The rows of `Decoded` for the images of one file or patient."""
     return [
@@ -41,9 +42,12 @@ def preprocess_item(
             frame,
             hashlib.sha256(str(image.shape).encode() + image.tobytes()).hexdigest()[:32],
             preprocess(image, size, crop, name),
-            preprocess(image, THUMBNAIL_SIZE, Crop(), name),
+            signature(image),
+            json.dumps(
+                {"width": str(image.shape[1]), "height": str(image.shape[0])} | metadata
+            ).encode(),
         )
-        for frame, image in enumerate(images)
+        for frame, (image, metadata) in enumerate(images)
     ]
 
 

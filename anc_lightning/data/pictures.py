@@ -1,7 +1,7 @@
 """Read PNG, JPEG, TIFF and BMP files as upright grey images, at their own depth."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,14 @@ MAX_PIXELS = 2**26  # a picture of 8192 x 8192
 MAX_FILE_PIXELS = 2**29  # 2048 pages of 512 x 512
 
 
-def read_picture(path: Path) -> list[NDArray[Any]]:
+class RawSlice(NamedTuple):
+    """A grey image before preprocessing, and what its file says of it."""
+
+    pixels: NDArray[Any]
+    metadata: dict[str, str]
+
+
+def read_picture(path: Path) -> list[RawSlice]:
     """Every page of a TIFF, or the one image of another format, whatever the extension says."""
     try:
         with Image.open(path, formats=FORMATS) as picture:
@@ -22,11 +29,15 @@ def read_picture(path: Path) -> list[NDArray[Any]]:
             if count * picture.width * picture.height > MAX_FILE_PIXELS:
                 raise ValueError(f"its pages hold over {MAX_FILE_PIXELS:,} pixels")
             pages = ImageSequence.Iterator(picture)
-            return [_grey(pages[page]) for page in range(count)]
+            return [_read_page(pages[page]) for page in range(count)]
     except UnidentifiedImageError as error:
         raise UserError(f"{path} (not a PNG, JPEG, TIFF or BMP picture)") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged files
         raise UserError(f"{path} ({first_line(error)})") from error
+
+
+def _read_page(page: Image.Image) -> RawSlice:
+    return RawSlice(_grey(page), {"mode": page.mode, "format": str(page.format)})
 
 
 def _grey(page: Image.Image) -> NDArray[Any]:

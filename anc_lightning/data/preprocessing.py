@@ -64,5 +64,5 @@ def load_slices(
     `size=None` does not resize. `crop` is one number of pixels, or (top, left, bottom, right).
     """
     return np.stack(
-        [preprocess(page, size, as_crop(crop), path) for page in read_picture(Path(path))]
+        [preprocess(page.pixels, size, as_crop(crop), path) for page in read_picture(Path(path))]
     )

@@ -12,12 +12,13 @@ from omegaconf.errors import ConfigAttributeError, OmegaConfBaseException
 from yaml import YAMLError
 
 from anc_lightning.base.errors import UserError, did_you_mean, first_line
+from anc_lightning.sweep.dataset_settings import TEXT_KEYS
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package. A checkout has them beside it.
 CONFIG_FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
-_TEXT_KEYS = {"cache", "dataset.name", "dataset.path", "dataset.positive", "study"}
+_TEXT_KEYS = {"cache", "study", *TEXT_KEYS}
 
 
 def prepare_arguments(arguments: Sequence[str]) -> list[str]:

@@ -18,6 +18,7 @@ from anc_lightning.data.folds import kept_together, partition, permute_labels
 from anc_lightning.evaluation.scores import Predictions
 from anc_lightning.study.results import write_fit
 from anc_lightning.sweep import parts
+from anc_lightning.sweep.datasets import dataset_for
 from anc_lightning.sweep.plan import PlannedFit, saved_folds
 from anc_lightning.training.callbacks import LimitHeap, ReportProgress, SaveForResuming
 from anc_lightning.training.curves import Curves
@@ -35,7 +36,7 @@ class Job:
 
     def __init__(self, fit: PlannedFit) -> None:
         self.fit, self.settings = fit, fit.settings
-        self.dataset = parts.dataset_for(fit.settings)
+        self.dataset = dataset_for(fit.settings)
         key, protocol = fit.key, fit.settings.protocol
         if self.dataset.id != fit.split["dataset"]:
             raise UserError(f"{fit.settings.dataset.path} changed during the sweep. Run it again.")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from anc_lightning.base.errors import UserError, explain
 from anc_lightning.reporting.build import build_report, print_report
-from anc_lightning.sweep.parts import forget_dataset
+from anc_lightning.sweep.datasets import forget_dataset
 from anc_lightning.sweep.plan import PlannedFit, plan_fits, print_plan
 from anc_lightning.sweep.progress import SweepProgress
 from anc_lightning.sweep.settings import Settings

@@ -1,11 +1,11 @@
-"""Build the dataset, network, optimizer and augmentation that settings describe."""
+"""Build the network, optimizer and augmentation that settings describe."""
 
 import inspect
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -13,34 +13,12 @@ from hydra.utils import get_object, instantiate
 from torch import nn
 
 from anc_lightning.base.errors import UserError, first_line
-from anc_lightning.base.files import user_path
-from anc_lightning.data.dataset import Dataset, Files, Phantom, load_dataset
-from anc_lightning.data.preprocessing import as_crop
 from anc_lightning.data.views import Views
 from anc_lightning.explain.gradcam import GradCam, choose_gradcam
 from anc_lightning.sweep.settings import Settings
 
 if TYPE_CHECKING:
     from anc_lightning.training.datamodule import Augmentation
-
-# The fits of a sweep share their dataset. Only one is held, since it may fill much of the memory.
-_load_once = lru_cache(maxsize=1)(load_dataset)
-
-
-def dataset_for(settings: Settings) -> Dataset:
-    dataset = settings.dataset
-    source = (
-        Files(dataset.layout, user_path(dataset.path))
-        if dataset.path
-        else Phantom(dataset.patients, dataset.slices, dataset.seed)
-    )
-    crop = as_crop(dataset.crop)
-    return _load_once(source, settings.protocol.size, crop, dataset.positive, settings.cache_folder)
-
-
-def forget_dataset() -> None:
-    """Free the pixels, and let a later sweep in this process see files that have changed."""
-    _load_once.cache_clear()
 
 
 def make_network(settings: Settings, classes: int) -> nn.Module:

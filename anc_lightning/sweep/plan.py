@@ -18,7 +18,8 @@ from anc_lightning.study.labels import Record, flatten
 from anc_lightning.study.results import read_record
 from anc_lightning.study.store import FitKey, Study
 from anc_lightning.sweep import identity
-from anc_lightning.sweep.parts import check_parts, dataset_for
+from anc_lightning.sweep.datasets import dataset_for
+from anc_lightning.sweep.parts import check_parts
 from anc_lightning.sweep.settings import Settings
 from anc_lightning.training.tuning import Hardware, choose_hardware
 

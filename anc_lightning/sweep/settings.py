@@ -1,6 +1,6 @@
 """Check a composed config, and turn it into typed settings. This imports nothing heavy."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, cast
@@ -12,23 +12,12 @@ from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBas
 from anc_lightning.base.errors import UserError, did_you_mean, first_line
 from anc_lightning.base.files import user_path
 from anc_lightning.study.labels import flatten
+from anc_lightning.sweep.checks import one_of, within
+from anc_lightning.sweep.dataset_settings import PATH_KEYS, DatasetSettings, check_dataset
 from anc_lightning.sweep.resolvers import register_resolvers
 
 MIN_SIZE, MAX_SIZE = 32, 2048
 MAX_RUNS = 1000
-MAX_PHANTOM_SLICES = 200_000
-
-
-@dataclass
-class DatasetSettings:
-    name: str
-    layout: str
-    path: str | None = None
-    positive: str | None = None
-    crop: Any = 0
-    patients: int = 0  # these three are the phantom's
-    slices: int = 0
-    seed: int = 0
 
 
 @dataclass
@@ -117,7 +106,8 @@ class Settings:
 
     def without_paths(self) -> dict[str, Any]:
         config = asdict(self)
-        del config["study"], config["cache"], config["dataset"]["path"]
+        del config["study"], config["cache"]
+        config["dataset"] = {k: v for k, v in config["dataset"].items() if k not in PATH_KEYS}
         return config
 
 
@@ -149,7 +139,7 @@ def read_settings(config: DictConfig) -> Settings:
     if settings.protocol.split == "official":
         # The dataset's own parts take the place of both.
         settings.protocol = replace(settings.protocol, folds=1, validation=0.0)
-    _check_dataset(settings)
+    check_dataset(settings.dataset, settings.study_folder)
     _check_ranges(settings)
     _check_choices(settings)
     _check_switches(settings)
@@ -157,66 +147,37 @@ def read_settings(config: DictConfig) -> Settings:
     return settings
 
 
-def _within(key: str, value: float | None, low: float, high: float | None = None) -> None:
-    if value is not None and not low <= value <= (value if high is None else high):
-        allowed = f"{low} or more" if high is None else f"from {low} to {high}"
-        raise UserError(f"{key}={value} is out of range. It must be {allowed}.")
-
-
-def _one_of(key: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise UserError(f"{key}={value} is not known. Choose from {', '.join(choices)}.")
-
-
 def check_position(
     settings: Settings, runs: Iterable[int | None], folds: Iterable[int | None]
 ) -> None:
     """Any run can be added to a study, but a fold must be one of the protocol's."""
     for run in runs:
-        _within("run", run, 0)
+        within("run", run, 0)
     for fold in folds:
-        _within("fold", fold, 0, settings.protocol.folds - 1)
-
-
-def _check_dataset(settings: Settings) -> None:
-    dataset = settings.dataset
-    _one_of("dataset.layout", dataset.layout, ("phantom", "folders", "ucsd"))
-    if dataset.layout == "phantom":
-        if dataset.path:
-            raise UserError("the phantom has no dataset.path. Add dataset=custom or dataset=ucsd.")
-        _within("dataset.slices", dataset.slices, 1, 1000)
-        _within("dataset.patients", dataset.patients, 2, MAX_PHANTOM_SLICES // dataset.slices)
-        _within("dataset.seed", dataset.seed, 0)
-    elif not dataset.path:
-        raise UserError(f"the dataset {dataset.name} needs its folder. Add dataset.path=FOLDER.")
-    elif settings.study_folder.resolve().is_relative_to(user_path(dataset.path).resolve()):
-        raise UserError(
-            f"the study {settings.study} would lie inside dataset.path {dataset.path}, and its "
-            "pictures be read as slices. Set study=FOLDER to a folder outside it."
-        )
+        within("fold", fold, 0, settings.protocol.folds - 1)
 
 
 def _check_ranges(settings: Settings) -> None:
     protocol = settings.protocol
-    _within("protocol.runs", protocol.runs, 1, MAX_RUNS)
-    _within("protocol.folds", protocol.folds, 1 if protocol.split == "official" else 2)
-    _within("protocol.epochs", protocol.epochs, 1)
-    _within("protocol.size", protocol.size, MIN_SIZE, MAX_SIZE)
-    _within("protocol.batch_size", protocol.batch_size, 1)
-    _within("protocol.validation", protocol.validation, 0, 0.5)
+    within("protocol.runs", protocol.runs, 1, MAX_RUNS)
+    within("protocol.folds", protocol.folds, 1 if protocol.split == "official" else 2)
+    within("protocol.epochs", protocol.epochs, 1)
+    within("protocol.size", protocol.size, MIN_SIZE, MAX_SIZE)
+    within("protocol.batch_size", protocol.batch_size, 1)
+    within("protocol.validation", protocol.validation, 0, 0.5)
     check_position(settings, [settings.run], [settings.fold])
-    _within("seed", settings.seed, 0)
-    _within("trainer.threads", settings.trainer.threads, 1)
-    _within("trainer.checkpoint_seconds", settings.trainer.checkpoint_seconds, 0)
+    within("seed", settings.seed, 0)
+    within("trainer.threads", settings.trainer.threads, 1)
+    within("trainer.checkpoint_seconds", settings.trainer.checkpoint_seconds, 0)
 
 
 def _check_choices(settings: Settings) -> None:
     trainer = settings.trainer
-    _one_of("protocol.split", settings.protocol.split, ("patient", "slice", "official"))
-    _one_of("trainer.accelerator", trainer.accelerator, ("auto", "cpu", "cuda", "mps"))
-    _one_of("trainer.precision", trainer.precision, ("auto", "32-true", "bf16-mixed"))
-    _one_of("trainer.keep_weights", trainer.keep_weights, ("first_run", "all", "none"))
-    _one_of("logger.mode", settings.logger.mode, ("offline", "online", "disabled"))
+    one_of("protocol.split", settings.protocol.split, ("patient", "slice", "official"))
+    one_of("trainer.accelerator", trainer.accelerator, ("auto", "cpu", "cuda", "mps"))
+    one_of("trainer.precision", trainer.precision, ("auto", "32-true", "bf16-mixed"))
+    one_of("trainer.keep_weights", trainer.keep_weights, ("first_run", "all", "none"))
+    one_of("logger.mode", settings.logger.mode, ("offline", "online", "disabled"))
     if not settings.study.strip():
         raise UserError("study is empty. Give a folder, or leave it out.")
 
