@@ -22,6 +22,15 @@ def pooled_convolutions(inputs: int, outputs: int, repeats: int) -> nn.Sequentia
     return nn.Sequential(*layers)
 
 
+def dense_layers(features: int, hidden: Sequence[int], num_classes: int) -> nn.Sequential:
+    """Flatten, a dense layer and a ReLU for each of `hidden`, and the output layer."""
+    sizes = [features, *hidden]
+    layers = nn.Sequential(nn.Flatten())
+    for inputs, outputs in pairwise(sizes):
+        layers.extend([nn.Linear(inputs, outputs), nn.ReLU()])
+    return layers.append(nn.Linear(sizes[-1], num_classes))
+
+
 class ANC(nn.Module):
     """Five attention blocks, whose outputs are the paper's T1 to T5, and three dense layers.
 
@@ -58,11 +67,7 @@ class ANC(nn.Module):
                 block.add_module("spatial_attention", SpatialAttention())
             self.blocks.append(block)
 
-        features = [widths[-1] * side * side, *dense]
-        self.head = nn.Sequential(nn.Flatten())
-        for inputs, outputs in pairwise(features):
-            self.head.extend([nn.Linear(inputs, outputs), nn.ReLU()])
-        self.head.append(nn.Linear(features[-1], num_classes))
+        self.head = dense_layers(widths[-1] * side * side, dense, num_classes)
 
     def forward(self, slices: Tensor) -> Tensor:
         logits: Tensor = self.head(self.blocks(2 * slices - 1))

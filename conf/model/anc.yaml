@@ -1,4 +1,5 @@
 name: anc
+title: ANC
 network: # also gets num_classes and size
   _target_: anc_lightning.models.ANC
   attention: true

@@ -1,0 +1,14 @@
+name: we_bbo
+title: WE-BBO
+features:
+  _target_: anc_lightning.models.wavelets.shannon_entropies
+  wavelet: haar
+  levels: 2
+estimator:
+  _target_: anc_lightning.models.we_bbo.WEBBO
+  hidden: 6
+  habitats: 30
+  generations: 400
+  elites: 2
+  mutation: 0.05
+  limit: 3.0 # of each weight and bias
