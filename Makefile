@@ -1,14 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+unexport DATA ARGS # or make would expand what they hold
 
-.PHONY: help setup test lint benchmark
+.PHONY: help setup reproduce-table8 test lint benchmark
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-17s %s\n", $$1, $$2}' Makefile
 
 setup: $(INSTALLED) ## Create .venv with the package and every extra
 	@echo "Ready. Activate it with: source $(BIN)/activate"
+
+# Through the environment, so that neither make nor the shell reads a path's punctuation.
+reproduce-table8: export ANC_DATA := $(value DATA)
+reproduce-table8: $(INSTALLED) ## The paper's tables and figures. [DATA=name-or-path] [PROTOCOL=name] [ARGS="KEY=VALUE ..."]
+	@if [ -z "$$ANC_DATA" ]; then set --; \
+	elif [ -f "conf/dataset/$$ANC_DATA.yaml" ]; then set -- "dataset=$$ANC_DATA"; \
+	else set -- dataset=custom "dataset.path=$$ANC_DATA"; fi; set -f; \
+	exec $(BIN)/python -m anc_lightning.train +experiment=table8 "$$@" \
+		$(if $(PROTOCOL),protocol=$(PROTOCOL)) $(value ARGS)
 
 test: $(INSTALLED) ## Run the tests. Those on real CT need ANC_TEST_DATA
 	$(BIN)/python -m pytest

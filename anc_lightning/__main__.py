@@ -4,7 +4,10 @@ import argparse
 import importlib
 import sys
 
-COMMANDS = {"train": "run one fit or a sweep", "report": "rebuild a study's tables"}
+COMMANDS = {
+    "train": "run one fit or a sweep",
+    "report": "rebuild a study's page, tables and figures",
+}
 
 
 def main() -> None:

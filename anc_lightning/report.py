@@ -1,4 +1,4 @@
-"""Rebuild STUDY/report from the predictions that a study has stored, and print its tables."""
+"""Rebuild STUDY/report from what a study has stored: its page, tables and figures."""
 
 import argparse
 
@@ -11,12 +11,19 @@ def main() -> None:
     parser.add_argument(
         "study", metavar="STUDY", type=user_path, help="the folder that train wrote"
     )
-    folder = parser.parse_args().study
+    parser.add_argument(
+        "--against", metavar="METHOD", help="the label to test Table 8 against (default: anc)"
+    )
+    parser.add_argument(
+        "--share", action="store_true", help="leave out patients' images, paths and ids"
+    )
+    arguments = parser.parse_args()
 
-    from anc_lightning.reporting.build import build_report, print_report
+    from anc_lightning.reporting.build import build_report
+    from anc_lightning.reporting.terminal import print_report
 
     with short_errors():
-        print_report(folder, build_report(folder))
+        print_report(build_report(arguments.study, arguments.against, arguments.share))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from anc_lightning.base.errors import short_errors
-from anc_lightning.sweep.command_line import CONFIG_FOLDER, hydra_errors, prepare_arguments
+from anc_lightning.sweep.command_line import (
+    CONFIG_FOLDER,
+    hydra_errors,
+    prepare_arguments,
+    with_choices,
+)
 from anc_lightning.sweep.interruption import exit_on_signals
 from anc_lightning.sweep.resolvers import register_resolvers
 from anc_lightning.sweep.settings import read_settings
@@ -24,7 +29,7 @@ def _job(config: DictConfig) -> None:
 
         from anc_lightning.sweep.owner import run_alone, run_in_worker
 
-        (run_alone if is_alone else run_in_worker)(settings, list(HydraConfig.get().overrides.task))
+        (run_alone if is_alone else run_in_worker)(settings, with_choices(HydraConfig.get()))
 
 
 def main() -> None:

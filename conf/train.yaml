@@ -20,6 +20,8 @@ cache: ${oc.env:ANC_CACHE,null} # preprocessed slices. Unset: your system's cach
 gradcam: # unset: the paper's at the last block, or element-wise at an earlier one on small slices
   layer: null
   elementwise: null
+report:
+  page: true # false: the tables alone, without index.html and its figures
 
 # Everything goes into the study, so Hydra makes no folders or logs of its own.
 hydra:

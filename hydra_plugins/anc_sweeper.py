@@ -9,7 +9,8 @@ from omegaconf import DictConfig
 class StudySweeper(Sweeper):
     """`params` are an experiment's axes. The command line's take their place."""
 
-    def __init__(self, params: dict[str, str]) -> None:
+    def __init__(self, params: dict[str, str], ablations: dict[str, str]) -> None:
+        self.ablations = dict(ablations)
         self.axes = [f"{key}={values}" for key, values in params.items()]
 
     def setup(
@@ -24,4 +25,4 @@ class StudySweeper(Sweeper):
         # Every Hydra program on the machine imports this file, so it imports nothing of ours above.
         from anc_lightning.sweep.multirun import run_multirun
 
-        run_multirun([*self.axes, *arguments], *self._seat)
+        run_multirun([*self.axes, *arguments], self.ablations, *self._seat)

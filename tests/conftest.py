@@ -23,7 +23,14 @@ def tiny(overrides):
     is_phantom = not any(item.startswith("dataset=") for item in overrides)
     phantom = ["dataset.patients=12", "dataset.slices=2"] if is_phantom else []
     given = {item.lstrip("+").partition("=")[0] for item in overrides}
-    defaults = [*TINY, *phantom, "logger.mode=disabled", "trainer.accelerator=cpu", "study=study"]
+    defaults = [
+        *TINY,
+        *phantom,
+        "logger.mode=disabled",
+        "report.page=false",
+        "trainer.accelerator=cpu",
+        "study=study",
+    ]
     return [*(item for item in defaults if item.partition("=")[0] not in given), *overrides]
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,11 @@ from typing import Any
 def digest(value: Any) -> str:
     """A short name for any JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def slug(label: str) -> str:
+    """A short piece of a file name, whatever the label holds."""
+    return re.sub(r"[^\w+]+", "-", label)[:40].strip("-")
 
 
 def user_path(text: str | Path) -> Path:

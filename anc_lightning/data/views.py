@@ -1,8 +1,9 @@
 """The paper's 18-way augmentation (section 3.1): 542 views of a slice, made a batch at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import kornia
 import numpy as np
@@ -56,6 +57,10 @@ class Views:
             top = 180 if key == "rotation_limit" else 1
             if key not in ("operations", "per_operation") and not 0 <= value < top:
                 raise UserError(f"augmentation.{key}={value} must be from 0 to under {top}.")
+
+    @classmethod
+    def from_settings(cls, augmentation: Mapping[str, Any]) -> "Views":
+        return cls(**{k: v for k, v in augmentation.items() if k not in ("name", "enabled")})
 
     def __len__(self) -> int:
         return 2 * (1 + len(self.operations) * self.per_operation)

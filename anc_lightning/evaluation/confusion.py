@@ -42,6 +42,18 @@ def from_confusion(confusion: ArrayLike, positive: int | None) -> dict[str, Valu
         }
 
 
+def further_from_confusion(confusion: ArrayLike, positive: int | None) -> dict[str, Values]:
+    """Balanced accuracy and the negative predictive value, which the paper does not give."""
+    counts = np.asarray(confusion, np.float64)
+    actual, hits = counts.sum(-1), np.diagonal(counts, axis1=-2, axis2=-1)
+    rejected = actual.sum(-1, keepdims=True) - counts.sum(-2)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "balanced_accuracy": over_classes(hits / actual, None),
+            "npv": over_classes((rejected - actual + hits) / rejected, positive),
+        }
+
+
 def over_classes(values: Values, positive: int | None) -> Values:
     """The positive class's value along the last axis, or the macro average."""
     return np.asarray(values.mean(-1) if positive is None else values[..., positive])

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anc_lightning.evaluation.confusion import Values, from_confusion
+from anc_lightning.evaluation.confusion import Values, from_confusion, further_from_confusion
 
-INDICATORS = ("sensitivity", "specificity", "precision", "accuracy", "f1", "mcc", "fmi", "auc")
+MAIN = ("sensitivity", "specificity", "precision", "accuracy", "f1", "mcc", "fmi", "auc")
+FURTHER = ("balanced_accuracy", "npv", "pr_auc", "brier")
+INDICATORS = MAIN + FURTHER
 DRAWS = 2000
-_WEIGHTS_AT_ONCE = 2**21
+_WEIGHTS_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -33,50 +36,92 @@ class Predictions:
 
     def weighted_scores(self, weights: Values) -> dict[str, Values]:
         """The scores for each row of `weights`, which says how often each slice counts."""
+        totals = weights @ self._per_slice
+        count = self.probabilities.shape[1]
+        confusion = totals[:, 1:].reshape(-1, count, count)
+        auc, pr_auc = np.mean([ranking.areas(weights) for ranking in self._rankings], axis=0)
+        return (
+            from_confusion(confusion, self.positive)
+            | further_from_confusion(confusion, self.positive)
+            | {"auc": auc, "pr_auc": pr_auc, "brier": totals[:, 0] / weights.sum(1)}
+        )
+
+    @property
+    def confusion(self) -> NDArray[np.int64]:
+        """Counts by true class and predicted class."""
+        count = self.probabilities.shape[1]
+        return self._per_slice[:, 1:].sum(0).reshape(count, count).astype(np.int64)
+
+    @property
+    def squared_errors(self) -> Values:
+        """Each slice's part in the Brier score. With two classes, only one's error counts."""
+        count = self.probabilities.shape[1]
+        errors = np.square(self.probabilities - np.eye(count)[self.labels]).sum(1)
+        return errors / (2 if count == 2 else 1)
+
+    @cached_property
+    def _per_slice(self) -> Values:
+        """Each slice's squared error, then a 1 in its cell of the confusion matrix."""
         count = self.probabilities.shape[1]
         cells = self.labels * count + self.probabilities.argmax(1)
-        confusion = weights @ (cells[:, None] == np.arange(count * count))
-        areas = [
-            _auc(self.labels == k, self.probabilities[:, k], weights) for k in self.scored_classes
-        ]
-        seven = from_confusion(confusion.reshape(-1, count, count), self.positive)
-        return seven | {"auc": np.mean(areas, axis=0)}
+        return np.column_stack([self.squared_errors, cells[:, None] == np.arange(count**2)])
+
+    @cached_property
+    def _rankings(self) -> list["_Ranking"]:
+        return [_Ranking(self.labels == k, self.probabilities[:, k]) for k in self.scored_classes]
 
 
-def _auc(positive: NDArray[np.bool_], score: Values, weights: Values) -> Values:
-    """The chance that a positive outranks a negative, a tie counting half.
+class _Ranking:
+    """Slices by falling score. One sort serves all weights, where scikit-learn sorts for each."""
 
-    One sort serves every row of weights, where scikit-learn would sort for each.
+    def __init__(self, is_positive: NDArray[np.bool_], score: Values) -> None:
+        order = np.argsort(-score)
+        self.positives, self.negatives = order[is_positive[order]], order[~is_positive[order]]
+        own, others = -score[self.positives], -score[self.negatives]
+        # For each positive: the negatives above it, those above or level, and likewise positives.
+        self.above = np.searchsorted(others, own, "left")
+        self.level = np.searchsorted(others, own, "right")
+        self.own_level = np.searchsorted(own, own, "right")
+
+    def areas(self, weights: Values) -> tuple[Values, Values]:
+        """The area under the ROC curve, in which a tie counts half, and the average precision."""
+        counted = weights.take(self.positives, 1)
+        true, false = _running_sum(counted), _running_sum(weights.take(self.negatives, 1))
+        hits, alarms = true.take(self.own_level, 1), false.take(self.level, 1)
+        losses = np.vecdot(counted, false.take(self.above, 1) + alarms) / 2
+        precisions = np.vecdot(counted, hits / (hits + alarms + 1e-300))
+        with np.errstate(invalid="ignore"):
+            return 1 - losses / (true[:, -1] * false[:, -1]), precisions / true[:, -1]
+
+
+def _running_sum(weights: Values) -> Values:
+    sums = np.zeros((len(weights), weights.shape[1] + 1))
+    weights.cumsum(1, out=sums[:, 1:])
+    return sums
+
+
+def bootstrap(runs: Sequence[Predictions], groups: NDArray[np.int64]) -> dict[str, Values]:
+    """The runs' mean of each indicator, in each draw of groups. A draw applies to every run.
+
+    The same groups always get the same draws, so two methods' values are paired.
     """
-    negatives = np.flatnonzero(~positive)[np.argsort(score[~positive])]
-    below = np.pad(weights[:, negatives].cumsum(1), ((0, 0), (1, 0)))
-    first = np.searchsorted(score[negatives], score[positive], "left")
-    last = np.searchsorted(score[negatives], score[positive], "right")
-    counted = weights[:, positive]
-    wins = (counted * (below[:, first] + below[:, last])).sum(1) / 2
-    with np.errstate(invalid="ignore"):
-        return np.asarray(wins / (counted.sum(1) * below[:, -1]))
-
-
-def bootstrap_intervals(
-    runs: Sequence[Predictions], groups: NDArray[np.int64]
-) -> dict[str, tuple[float, float]]:
-    """95% percentile intervals of the runs' mean. Each draw of groups applies to every run."""
     _, members = np.unique(groups, return_inverse=True)
     count = members.max() + 1
     rng = np.random.default_rng(0)
     means: dict[str, list[Values]] = {name: [] for name in INDICATORS}
-    for draws in np.array_split(np.arange(DRAWS), 1 + DRAWS * len(groups) // _WEIGHTS_AT_ONCE):
-        drawn = rng.multinomial(count, np.full(count, 1 / count), len(draws))
-        weights = drawn[:, members].astype(np.float64)
+    chunks = min(DRAWS, 1 + DRAWS * len(groups) // _WEIGHTS_AT_ONCE)
+    for draws in np.array_split(np.arange(DRAWS), chunks):
+        picks = rng.integers(count, size=(len(draws), count)) + count * (draws - draws[0])[:, None]
+        drawn = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+        weights = drawn.astype(np.float64).take(members, 1)
         scores = [run.weighted_scores(weights) for run in runs]
         for name in INDICATORS:
             means[name].append(np.mean([score[name] for score in scores], axis=0))
+    return {name: np.concatenate(values) for name, values in means.items()}
 
-    intervals = {}
-    for name, chunks in means.items():
-        # A draw without one of the classes leaves some indicators undefined.
-        defined = (values := np.concatenate(chunks))[~np.isnan(values)]
-        low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
-        intervals[name] = (float(low), float(high))
-    return intervals
+
+def interval(draws: Values) -> tuple[float, float]:
+    """The 95% percentile interval. A draw without one of the classes may be undefined."""
+    defined = draws[~np.isnan(draws)]
+    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
+    return float(low), float(high)

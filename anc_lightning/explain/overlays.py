@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+COLOURS = "plasma"
 _TILE, _GAP, _LINE = 176, 6, 18
 _MIN_COLUMNS = 4  # room for the title
 
@@ -21,7 +22,7 @@ def _font() -> ImageFont.FreeTypeFont:
 
 def overlay(pixels: NDArray[np.uint8], heat: NDArray[np.float32]) -> Image.Image:
     """Tint a slice in a colour-blind-safe map. Where there is no heat, it stays as it is."""
-    colours = matplotlib.colormaps["plasma"](heat)[..., :3] * 255
+    colours = matplotlib.colormaps[COLOURS](heat)[..., :3] * 255
     opacity = 0.7 * heat[..., None] ** 0.8
     return Image.fromarray((pixels[..., None] * (1 - opacity) + colours * opacity).astype(np.uint8))
 

@@ -1,75 +1,93 @@
-"""Write STUDY/report from the stored fits, and show its tables."""
+"""Write STUDY/report from the stored fits."""
 
-from collections.abc import Sequence
+import hashlib
+import json
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from anc_lightning.base.errors import UserError
-from anc_lightning.base.files import write_text
-from anc_lightning.data.folds import kept_together
-from anc_lightning.reporting.formats import to_csv, to_markdown, to_text
-from anc_lightning.reporting.summary import Summary, summarise
-from anc_lightning.reporting.tables import make_tables
-from anc_lightning.study.results import read_results
+from anc_lightning import __version__
+from anc_lightning.base.files import replacing, write_json
+from anc_lightning.reporting import findings
+from anc_lightning.reporting.csv_files import csv_files
+from anc_lightning.reporting.formats import markdown_text, to_csv, to_markdown
+from anc_lightning.reporting.latex import to_document, to_latex
+from anc_lightning.reporting.report import Report
+from anc_lightning.reporting.section import read_sections
 from anc_lightning.study.store import Study
 
+_MANIFEST = ".manifest.json"
 
-def build_report(folder: Path) -> list[Summary]:
-    """Rewrite the report's files, which cover everything in the study."""
+
+def build_report(
+    folder: Path,
+    against: str | None = None,
+    share: bool = False,
+    page: bool = True,
+    keep_unchanged: bool = False,
+) -> Report:
+    """Rewrite the report's files, which cover everything in the study.
+
+    `keep_unchanged` saves drawing the figures again where the tables are as they were.
+    """
     Study(folder)  # refuses any other folder before a lock file lands in it
     # Of two sweeps that end together, the later must see the other's fits.
     with FileLock(folder / ".locks" / "report"):
-        summaries = [summarise(results) for results in read_results(Study(folder))]
-        if not summaries:
-            raise UserError(f"{folder} holds no finished fit yet. Run train on it first.")
-        files = {
-            "predictions.csv": to_csv(pd.concat(map(_predictions, summaries))),
-            "runs.csv": to_csv(pd.concat(_named(s, s.runs, "run") for s in summaries)),
-            "summary.csv": to_csv(pd.concat(_named(s, s.overall, "indicator") for s in summaries)),
-            "tables.md": "\n".join(
-                [
-                    *map(to_markdown, make_tables(summaries)),
-                    *(f"    {note}\n" for note in _notes(summaries)),
-                ]
-            ),
-        }
-        for name, text in files.items():
-            write_text(folder / "report" / name, text)
-    return summaries
+        study = Study(folder)
+        report = Report(study, read_sections(study, against, share), share)
+        files = {name: text.encode() for name, text in _text_files(report).items()}
+        stamp = hashlib.sha256(b"".join([f"{__version__}{page}".encode(), *files.values()]))
+        before = read_manifest(report.folder)
+        is_whole = all((report.folder / name).exists() for name in before["files"])
+        if not (keep_unchanged and is_whole and before["stamp"] == stamp.hexdigest()):
+            if page:
+                from anc_lightning.reporting.page import page_files  # Matplotlib is slow to import
+
+                files |= page_files(report)
+            _write(report.folder, files, stamp.hexdigest(), before["files"])
+    return report
 
 
-def print_report(folder: Path, summaries: Sequence[Summary], brief: bool = False) -> None:
-    """`brief` leaves each ablation's runs to tables.md."""
-    for table in make_tables(summaries, ablation_runs=not brief):
-        print(to_text(table))
-    print("", *_notes(summaries), sep="\n")
-    print(f"Tables: {folder / 'report'} (tables.md, summary.csv, runs.csv, predictions.csv)")
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """The names of the files that the last report wrote, and a digest of its tables."""
+    with suppress(OSError, ValueError):
+        return json.loads((folder / _MANIFEST).read_bytes())
+    return {"files": [], "stamp": None}
 
 
-def _notes(summaries: Sequence[Summary]) -> list[str]:
-    return [note for summary in summaries if (note := summary.missing())]
+def _text_files(report: Report) -> dict[str, str]:
+    tables = [*report.measured_tables, report.paper]
+    by_stem = defaultdict(list)
+    for table in tables:
+        by_stem[table.stem].append(table)
+    files = csv_files(report.sections, report.share)
+    for stem, own in by_stem.items():
+        files[f"{stem}.md"] = "\n".join(map(to_markdown, own))
+        files[f"{stem}.csv"] = to_csv(pd.concat(table.values for table in own))
+        files[f"{stem}.tex"] = to_latex(own)
+    gaps = [
+        markdown_text(f"{section.name}: {gap}") + "\n"
+        for section in report.sections
+        for gap in findings.gaps(section)
+    ]
+    return files | {
+        "tables.md": "\n".join([*map(to_markdown, tables), *gaps]),
+        "tables.tex": to_document(tables),
+        "methods.txt": "\n".join(map(str, report.methods)),
+    }
 
 
-def _named(summary: Summary, table: pd.DataFrame, index: str) -> pd.DataFrame:
-    rows = table.astype(np.float64).rename_axis(index).reset_index()
-    return pd.DataFrame(summary.names, rows.index).join(rows)
-
-
-def _predictions(summary: Summary) -> pd.DataFrame:
-    results = summary.results
-    rows, classes = results.predictions, results.dataset["classes"]
-    catalogue = results.catalogue.assign(
-        group=kept_together(results.catalogue, results.split["kind"])
-    )
-    probabilities = rows[results.probability_columns].to_numpy()
-    table = (
-        pd.DataFrame(summary.names, rows.index)
-        .join(rows[["run", "fold", "slice"]])
-        .join(catalogue[["path", "frame", "patient", "group", "label"]], on="slice")
-        .assign(predicted=np.array(classes)[probabilities.argmax(1)])
-        .join(pd.DataFrame(probabilities, columns=classes).add_prefix("p_"))
-    )
-    return table.sort_values(["run", "fold", "path", "frame"])
+def _write(folder: Path, files: dict[str, bytes], stamp: str, before: list[str]) -> None:
+    """Only files that a report wrote are deleted: the user may keep their own here."""
+    # Listed first, so that a shared report can still remove those of one that was cut short.
+    write_json(folder / _MANIFEST, {"files": sorted({*before, *files}), "stamp": None})
+    for name in set(before) - set(files):
+        (folder / Path(name).name).unlink(missing_ok=True)
+    for name, content in files.items():
+        with replacing(folder / name) as temporary:
+            temporary.write_bytes(content)
+    write_json(folder / _MANIFEST, {"files": sorted(files), "stamp": stamp})

@@ -7,35 +7,48 @@ import textwrap
 
 import pandas as pd
 
-from anc_lightning.reporting.tables import Table
+from anc_lightning.reporting.table import Table
 
 
 def to_csv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = table.select_dtypes(include=["object", "string"])
-    return table.assign(
-        **{name: text[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
-    ).to_csv(index=False, lineterminator="\n")
+    escaped = table.copy(deep=False)
+    for name, column in table.select_dtypes(include=["object", "string"]).items():
+        # Each value once: a column of a million predictions has few.
+        texts = [value for value in column.unique() if isinstance(value, str)]
+        if risky := [text for text in texts if text.startswith(tuple("=+-@\t\r"))]:
+            escaped[name] = column.mask(column.isin(risky), "'" + column.astype(str))
+    return escaped.to_csv(index=False, lineterminator="\n")
+
+
+def markdown_text(text: str) -> str:
+    # An underscore within a word is plain text already, and labels are full of them.
+    special = r"[\\`*<>|&$~]|\](?=\()|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
 
 def to_markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        # An underscore within a word is plain text already, and labels are full of them.
-        return re.sub(
-            r"[\\`*<>|&$]|\](?=\()|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split())
-        )
-
     rule = ["---", *["---:"] * (len(table.header) - 1)]
-    rows = [f"| {' | '.join(map(escape, row))} |" for row in (table.header, rule, *table.rows)]
-    heading = f"### Table {table.number}. {escape(table.title)}"
-    return "\n".join([heading, "", *rows, "", escape(table.caption), ""])
+    rows = [
+        f"| {' | '.join(map(markdown_text, row))} |" for row in (table.header, rule, *table.rows)
+    ]
+    heading = f"### Table {table.number}. {markdown_text(table.title)}"
+    return "\n".join([heading, "", *rows, "", markdown_text(table.notes), ""])
+
+
+def _width() -> int | None:
+    """A log file has no edge to wrap at."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def filled(text: str) -> str:
+    return textwrap.fill(text, width) if (width := _width()) else text
 
 
 def to_text(table: Table) -> str:
-    """Columns that a terminal has no room for go on below. A log file has no edge to wrap at."""
+    """Columns that a terminal has no room for go on below."""
     names = [row[0] for row in table.rows]
     grid = pd.DataFrame([row[1:] for row in table.rows], names, table.header[1:])
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    width = _width()
     body = grid.rename_axis(columns=table.header[0]).to_string(line_width=width and width - 4)
-    caption = textwrap.fill(table.caption, width) if width else table.caption
-    return f"\nTable {table.number}. {table.title}\n{body}\n{caption}"
+    return f"\nTable {table.number}. {table.title}\n{body}\n{filled(table.caption)}"

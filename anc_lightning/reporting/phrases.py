@@ -1,4 +1,7 @@
-"""How the plan and the tables speak of a stored dataset, split and method."""
+"""How the plan and the report speak of a stored dataset, split and method, and of numbers."""
+
+import math
+from collections.abc import Sequence
 
 from anc_lightning.study.labels import Record
 
@@ -6,7 +9,7 @@ _UNEVEN = 1.25  # times the size of an even fold
 
 
 def dataset_name(dataset: Record) -> str:
-    return dataset["label"] + (" (synthetic)" if dataset["synthetic"] else "")
+    return dataset["label"] + (" (synthetic)" if dataset["origin"] == "synthetic" else "")
 
 
 def split_name(dataset: Record, split: Record) -> str:
@@ -24,9 +27,63 @@ def contents(dataset: Record) -> str:
     return f"{dataset['slices']} slices{patients} ({classes}){positive}"
 
 
+def resampled(dataset: Record) -> str:
+    return "patients" if dataset["patients"] else "sets of near-duplicates"
+
+
 def training(method: Record) -> str:
-    epochs, size = method["settings"]["epochs"], method["settings"]["size"]
-    return f"{epochs} {'epoch' if epochs == 1 else 'epochs'} at {size} pixels"
+    settings = method["settings"]
+    epochs = f"{counted(settings['epochs'], 'epoch')} " if "epochs" in settings else "features "
+    return f"{epochs}at {settings['size']} pixels"
+
+
+def is_control(method: Record) -> bool:
+    return bool(method["settings"]["model"].get("control"))
+
+
+def is_from_scratch(method: Record) -> bool:
+    """Whether it goes without pretrained weights that it could have had."""
+    return method["settings"]["model"].get("network", {}).get("pretrained") is False
+
+
+def scratch_mark(method: Record) -> str:
+    settings = method.get("tuned_from", [method])
+    count = sum(map(is_from_scratch, settings))
+    return (
+        "" if not count else " (from scratch)" if count == len(settings) else " (some from scratch)"
+    )
+
+
+def method_name(method: Record, marked: bool = True) -> str:
+    """Its label, with the model's title in place of its name. `anc+no_attention` is ANC-NA."""
+    ending = method["label"].removeprefix(method["model"])
+    if method["model"] == "anc":
+        ending = ending.replace("+no_attention", "-NA", 1)
+    return method["title"] + ending + (scratch_mark(method) if marked else "")
+
+
+def counted(count: int | str, noun: str) -> str:
+    return f"{count} {noun}{'' if str(count) == '1' else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def number(value: float, digits: int = 2) -> str:
+    return "undefined" if math.isnan(value) else f"{value:z.{digits}f}"
+
+
+def span(low: float, high: float) -> str:
+    return "undefined" if math.isnan(low) else f"{number(low, 1)} to {number(high, 1)}"
+
+
+def p_value(p: float) -> str:
+    return "" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_is(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
 
 
 def caveats(dataset: Record, split: Record) -> list[str]:

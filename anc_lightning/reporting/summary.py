@@ -1,22 +1,54 @@
-"""Pool each complete run's folds, score it, and summarise the runs."""
+"""Pool each complete run's folds, score it by slice and by patient, and summarise the runs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from anc_lightning.base.errors import first_few
-from anc_lightning.evaluation.scores import INDICATORS, Predictions, bootstrap_intervals
+from anc_lightning.evaluation.confusion import Values, from_confusion
+from anc_lightning.evaluation.scores import Predictions, bootstrap, interval
+from anc_lightning.study.labels import Record
 from anc_lightning.study.results import Results
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    """One method on one split, in percent. Both tables are empty until a run is complete."""
+class Scores:
+    """The indicators of some runs, in percent."""
 
-    results: Results
+    predictions: list[Predictions]  # of each run, on the same slices or patients
     runs: pd.DataFrame  # a row per run, a column per indicator
     overall: pd.DataFrame  # a row per indicator: mean, sd, low, high
+    draws: dict[str, Values]
+
+    @classmethod
+    def of(cls, runs: dict[int, Predictions], groups: NDArray[np.int64]) -> "Scores":
+        pooled = list(runs.values())
+        table = 100 * pd.DataFrame([run.scores() for run in pooled], index=list(runs))
+        draws = {name: 100 * values for name, values in bootstrap(pooled, groups).items()}
+        intervals = pd.DataFrame({name: interval(draws[name]) for name in draws}, ["low", "high"])
+        # An indicator that is undefined in one run has no mean: dropping that run would flatter it.
+        spread = pd.DataFrame({"mean": table.mean(skipna=False), "sd": table.std(skipna=False)})
+        return cls(pooled, table, spread.join(intervals.T), draws)
+
+    def mean(self, indicator: str) -> float:
+        return float(self.overall.at[indicator, "mean"])
+
+    def interval(self, indicator: str) -> tuple[float, float]:
+        return float(self.overall.at[indicator, "low"]), float(self.overall.at[indicator, "high"])
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """One method on one split. It has scores only if one of its runs is complete."""
+
+    results: Results
+
+    @property
+    def method(self) -> Record:
+        return self.results.method
 
     @property
     def names(self) -> dict[str, str]:
@@ -24,16 +56,49 @@ class Summary:
         results = self.results
         return {
             "dataset": results.dataset["label"],
-            "origin": "synthetic" if results.dataset["synthetic"] else "real",
+            "origin": results.dataset["origin"],
             "split": results.split["label"],
             "method": results.method["label"],
         }
+
+    @cached_property
+    def pooled(self) -> pd.DataFrame:
+        """The predictions of the complete runs."""
+        rows = self.results.predictions
+        return rows[rows.run.isin(self.results.complete_runs)].sort_values(["run", "slice"])
+
+    @cached_property
+    def slices(self) -> Scores:
+        return self._score(self.pooled.join(self.results.catalogue[["label", "group"]], on="slice"))
+
+    @cached_property
+    def patient_predictions(self) -> pd.DataFrame:
+        """The mean of each patient's slices, in each run. Patients of two labels are left out."""
+        catalogue = self.results.catalogue
+        is_mixed = catalogue.groupby("patient").label.transform("nunique") > 1
+        known = catalogue.loc[(catalogue.patient != "") & ~is_mixed, ["patient", "group", "label"]]
+        rows = self.pooled.join(known, on="slice", how="inner").groupby(["run", *known])
+        return rows[self.results.probability_columns].mean().reset_index()
+
+    @cached_property
+    def patients(self) -> Scores | None:
+        rows = self.patient_predictions
+        return self._score(rows) if len(rows) else None
+
+    @cached_property
+    def fold_mcc(self) -> pd.Series:
+        """In percent, by run and fold."""
+        return 100 * mcc_by_fold(self.results, self.pooled)
+
+    def _score(self, rows: pd.DataFrame) -> Scores:
+        runs = {run: as_predictions(self.results, own) for run, own in rows.groupby("run")}
+        return Scores.of(runs, rows.group[rows.run == rows.run.min()].to_numpy())
 
     def one_fold(self, run: int, fold: int) -> str:
         """A sentence on a single fit."""
         rows = self.results.predictions
         rows = rows[(rows.run == run) & (rows.fold == fold)]
-        scores = _as_predictions(self.results, rows).scores()
+        scores = as_predictions(self.results, rows).scores()
         figures = ", ".join(
             f"{name} {100 * scores[name]:.1f}" for name in ("accuracy", "mcc", "auc")
         )
@@ -48,34 +113,22 @@ class Summary:
             for run, folds in self.results.missing_folds().items()
             if folds
         ]
-        whose = "{method} on {dataset} ({origin}), split {split}".format(**self.names)
-        return f"Not pooled: {whose}: {first_few(gaps, 10)}." if gaps else None
+        return f"Not pooled: {self.method['label']}: {first_few(gaps, 10)}." if gaps else None
 
 
-def _as_predictions(results: Results, rows: pd.DataFrame) -> Predictions:
+def as_predictions(results: Results, rows: pd.DataFrame) -> Predictions:
+    """`rows` have probabilities, and either a label or a slice."""
     classes, positive = results.dataset["classes"], results.dataset["positive"]
-    labels = pd.Index(classes).get_indexer(results.catalogue.label.iloc[rows["slice"]])
+    labels = rows.label if "label" in rows else results.catalogue.label.iloc[rows["slice"]]
     return Predictions(
-        labels.astype(np.int64),
+        pd.Index(classes).get_indexer(labels).astype(np.int64),
         rows[results.probability_columns].to_numpy(),
         None if positive is None else classes.index(positive),
     )
 
 
-def summarise(results: Results) -> Summary:
-    complete = [run for run, missing in results.missing_folds().items() if not missing]
-    if not complete:
-        return Summary(
-            results,
-            pd.DataFrame(columns=INDICATORS),
-            pd.DataFrame(columns=["mean", "sd", "low", "high"]),
-        )
-    by_run = results.predictions.sort_values("slice").groupby("run")
-    pooled = [_as_predictions(results, by_run.get_group(run)) for run in complete]
-    runs = 100 * pd.DataFrame([run.scores() for run in pooled], index=complete)
-
-    groups = results.catalogue.group.to_numpy()[by_run.get_group(complete[0])["slice"]]
-    intervals = 100 * pd.DataFrame(bootstrap_intervals(pooled, groups), index=["low", "high"]).T
-    # An indicator that is undefined in one run has no mean: dropping that run would flatter it.
-    spread = pd.DataFrame({"mean": runs.mean(skipna=False), "sd": runs.std(skipna=False)})
-    return Summary(results, runs, spread.join(intervals))
+def mcc_by_fold(results: Results, rows: pd.DataFrame) -> pd.Series:
+    predictions, folds = as_predictions(results, rows), rows.groupby(["run", "fold"])
+    counts = np.zeros((folds.ngroups, *[predictions.probabilities.shape[1]] * 2))
+    np.add.at(counts, (folds.ngroup(), predictions.labels, predictions.probabilities.argmax(1)), 1)
+    return pd.Series(from_confusion(counts, None)["mcc"], folds.size().index)

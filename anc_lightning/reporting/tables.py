@@ -1,97 +1,271 @@
-"""Lay summaries out as the paper's Tables 5 to 7."""
+"""Lay a section out as the paper's Tables 5 to 8, and the tables that go with them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
+import pandas as pd
 
-from anc_lightning.evaluation.scores import INDICATORS
-from anc_lightning.reporting.phrases import caveats, dataset_name, split_name, training
-from anc_lightning.reporting.summary import Summary
+from anc_lightning.evaluation.scores import FURTHER, MAIN
+from anc_lightning.reporting import findings
+from anc_lightning.reporting.comparison import Comparison, verdict
+from anc_lightning.reporting.phrases import (
+    caveats,
+    is_control,
+    method_name,
+    number,
+    p_value,
+    resampled,
+    span,
+    training,
+)
+from anc_lightning.reporting.section import Section
+from anc_lightning.reporting.summary import Scores, Summary
+from anc_lightning.reporting.table import HEADINGS, Table
 
-_HEADINGS = ["Sens.", "Spec.", "Prec.", "Acc.", "F1", "MCC", "FMI", "AUC"]
-
-
-@dataclass(frozen=True)
-class Table:
-    number: int
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    caption: str
-
-
-def make_tables(summaries: Sequence[Summary], ablation_runs: bool = True) -> list[Table]:
-    """Table 5 has the runs on the first dataset, 6 those on any other, and 7 the ablations."""
-    scored = [summary for summary in summaries if len(summary.runs)]
-    tables = [
-        _runs_table(summary, 5 if summary.results.on_first_dataset else 6)
-        for summary in scored
-        if ablation_runs or not summary.results.method["ablation"]
-    ]
-    for _, on_split in groupby(scored, lambda summary: summary.results.split_id):
-        tables += _ablation_table(list(on_split))
-    return sorted(tables, key=lambda table: table.number)
+_HEADLINE = ("accuracy", "mcc", "auc")
+_SIDE_BY_SIDE = 3  # sections in one table
 
 
-def _runs_table(summary: Summary, number: int) -> Table:
-    rows = [[str(run), *map(_number, scores)] for run, scores in summary.runs.iterrows()]
-    rows.append(["Mean ± SD", *_means(summary)])
-    rows.append(["95% interval", *(_interval(summary, name) for name in INDICATORS)])
-    title = f"{summary.names['method']} on {_data(summary)}"
-    return Table(number, title, ["Run", *_HEADINGS], rows, _caption([summary]))
+def section_tables(section: Section, on_first_dataset: bool) -> Iterator[Table]:
+    if section.scored:
+        yield _runs_table(section, 5 if on_first_dataset else 6)
+        for comparison in (section.table7, section.table8):
+            if comparison.rows:
+                yield from _ComparisonTables(section, comparison)
 
 
-def _ablation_table(summaries: list[Summary]) -> Iterator[Table]:
-    """Each ablation follows its parent."""
-    parents = dict.fromkeys(
-        s.results.method["parent"] for s in summaries if s.results.method["ablation"]
-    )
-    shown = [
-        summary
-        for parent in parents
-        for summary in sorted(summaries, key=lambda s: s.results.method_id != parent)
-        if summary.results.method["parent"] == parent
-    ]
-    if shown:
+def side_by_side(sections: Sequence[Section]) -> Iterator[Table]:
+    """Table 8's methods on several datasets or splits, as the paper sets D1 beside D2."""
+    filled = [section for section in sections if section.methods]
+    for start in range(0, len(filled) if len(filled) > 1 else 0, _SIDE_BY_SIDE):
+        shown = filled[start : start + _SIDE_BY_SIDE]
+        columns = [{method_name(s.method): s for s in section.table8.rows} for section in shown]
+        everyone = sorted((s for own in columns for s in own.values()), key=_is_control)
         rows = [
-            [s.names["method"], str(len(s.runs)), *_means(s), _interval(s, "mcc")] for s in shown
+            [
+                name,
+                *(
+                    _mean(own[name].slices, key) if name in own else ""
+                    for own in columns
+                    for key in ("mcc", "auc")
+                ),
+            ]
+            for name in dict.fromkeys(method_name(own.method) for own in everyone)
         ]
-        header = ["Method", "Runs", *_HEADINGS, "MCC, 95% interval"]
-        yield Table(7, f"Ablation on {_data(shown[0])}", header, rows, _caption(shown))
+        codes = {f"D{start + n}": section.name for n, section in enumerate(shown, 1)}
+        header = ["Method", *(f"{code} {key}" for code in codes for key in ("MCC", "AUC"))]
+        legend = " ".join(f"{code}: {name}." for code, name in codes.items())
+        caption = f"In percent, per slice. {legend} Methods are tested only within a column."
+        values = pd.DataFrame(own.names | _values(own.slices, ("mcc", "auc")) for own in everyone)
+        yield Table("table8-datasets", "8d", "Side by side", header, rows, caption, values)
 
 
-def _number(value: float, digits: int = 2) -> str:
-    return "undefined" if np.isnan(value) else f"{value:z.{digits}f}"
+def _runs_table(section: Section, table: int) -> Table:
+    summary = section.reference
+    scores, runs = summary.slices, summary.slices.runs[list(MAIN)]
+    rows = [[str(run), *map(number, values)] for run, values in runs.iterrows()]
+    rows.append(["Mean ± SD", *(_mean(scores, name) for name in MAIN)])
+    rows.append(["95% interval", *(span(*scores.interval(name)) for name in MAIN)])
+    values = pd.concat([runs, scores.overall.T[list(MAIN)]]).rename_axis("run").reset_index()
+    return Table(
+        f"table{table}",
+        str(table),
+        f"{method_name(summary.method)} on {section.name}",
+        ["Run", *(HEADINGS[name] for name in MAIN)],
+        rows,
+        f"{_caption(section, [summary])} Intervals resample {resampled(section.dataset)}.",
+        pd.DataFrame(summary.names, values.index).join(values),
+        rule_above=len(runs),
+        warnings=tuple(caveats(section.dataset, section.split)),
+    )
 
 
-def _means(summary: Summary) -> list[str]:
-    return [
-        _number(mean) if np.isnan(sd) else f"{_number(mean)} ± {_number(sd)}"
-        for mean, sd in summary.overall[["mean", "sd"]].to_numpy()
-    ]
+class _ComparisonTables:
+    """Table 7 or 8, then its tests (a), its further indicators (b) and its patients (c)."""
+
+    def __init__(self, section: Section, comparison: Comparison) -> None:
+        self.section, self.comparison, self.rows = section, comparison, comparison.rows
+        self.is_ablation = comparison.table == 7
+        reference = method_name(section.reference.method)
+        self.reference = "its parent" if self.is_ablation else reference
+
+    def __iter__(self) -> Iterator[Table]:
+        yield self._main()
+        if self.comparison.against:
+            yield self._tests()
+        yield self._further()
+        if all(own.patients for own in self.rows):
+            yield self._patients()
+
+    def _table(
+        self,
+        kind: str,
+        title: str,
+        header: list[str],
+        cells: list[list[str]],
+        caption: str,
+        values: list[dict[str, object]],
+        warnings: Sequence[str] = (),
+    ) -> Table:
+        letter = {"": "", "-tests": "a", "-further": "b", "-patients": "c"}[kind]
+        controls = [row for row, own in enumerate(self.rows) if _is_control(own) and row]
+        return Table(
+            f"table{self.comparison.table}{kind}",
+            f"{self.comparison.table}{letter}",
+            f"{title} on {self.section.name}",
+            ["Method", *header],
+            [[method_name(s.method), *own] for s, own in zip(self.rows, cells, strict=True)],
+            caption,
+            pd.DataFrame(
+                {**s.names, "name": method_name(s.method), **own}
+                for s, own in zip(self.rows, values, strict=True)
+            ),
+            rule_above=controls[0] if controls and not self.is_ablation else None,
+            warnings=tuple(warnings),
+        )
+
+    def _main(self) -> Table:
+        section = self.section
+        caption, warnings = [_caption(section, self.rows)], caveats(section.dataset, section.split)
+        if self.is_ablation:
+            caption += findings.ablation_verdicts(section)
+        else:
+            warnings = findings.table8_warnings(section) + warnings
+            if any("tuned_from" in own.method for own in self.rows):
+                caption.append("A tuned row takes each fold's setting from its validation slices.")
+                caption.append(
+                    "Quote it, not the best setting's row, which is chosen on test folds."
+                )
+            if section.controls:
+                caption.append("The controls, at the foot, ought to score at chance.")
+        return self._table(
+            "",
+            "Ablation" if self.is_ablation else "Methods by MCC",
+            ["Runs", *(HEADINGS[name] for name in MAIN)],
+            [[str(len(s.slices.runs)), *(_mean(s.slices, n) for n in MAIN)] for s in self.rows],
+            " ".join(caption),
+            [{"runs": len(own.slices.runs), **_values(own.slices, MAIN)} for own in self.rows],
+            warnings,
+        )
+
+    def _tests(self) -> Table:
+        tests = self.comparison.slice_tests
+        is_single = self.section.split["folds"] == 1
+        cells, values = [], []
+        for own in self.rows:
+            row, test = [_with_interval(own.slices, "mcc")], _test_of(tests, own)
+            if test is None:
+                row += [""] * (5 if is_single else 3) + ["reference"]
+            else:
+                row += [_difference(test), p_value(test.p), p_value(test.p_holm)]
+                row += [_difference(test, "auc_"), p_value(test.auc_p_holm)] if is_single else []
+                row.append("control" if _is_control(own) else verdict(test))
+            cells.append(row)
+            values.append(_values(own.slices, ["mcc"]) | ({} if test is None else test.to_dict()))
+        method = (
+            f"Paired bootstrap of {resampled(self.section.dataset)} on the one test set"
+            if is_single
+            else "Nadeau and Bengio's corrected resampled t-test on each fold's MCC, whose mean "
+            "can differ a little from that of the pooled folds"
+        )
+        return self._table(
+            "-tests",
+            f"Each against {self.reference}",
+            [
+                *["MCC (95%)", "MCC difference (95%)", "p", "Holm p"],
+                *(["AUC difference (95%)", "Holm p"] if is_single else []),
+                "Verdict",
+            ],
+            cells,
+            f"In percent. {method}. Holm's correction covers the p-values of this table, without "
+            "controls. The verdict is on MCC, at 5%. No detectable difference does not show that "
+            "there is none: the difference's interval says how large it might be.",
+            values,
+        )
+
+    def _further(self) -> Table:
+        return self._table(
+            "-further",
+            "Further indicators",
+            [HEADINGS[name] for name in FURTHER],
+            [[_with_interval(own.slices, name) for name in FURTHER] for own in self.rows],
+            "In percent, per slice, with 95% intervals that resample "
+            f"{resampled(self.section.dataset)}. PR-AUC is the average precision. The Brier score "
+            "is the probabilities' mean squared error, so lower is better.",
+            [_values(own.slices, FURTHER) for own in self.rows],
+        )
+
+    def _patients(self) -> Table:
+        cells, values = [], []
+        for own in self.rows:
+            assert own.patients is not None
+            test = _test_of(self.comparison.patient_tests, own)
+            row = []
+            for name in _HEADLINE:
+                row += [number(own.slices.mean(name), 1), _with_interval(own.patients, name)]
+            adjusted = [] if test is None else [test.p_holm, test.auc_p_holm]
+            cells.append(row + (list(map(p_value, adjusted)) or ["", ""]))
+            values.append(
+                _values(own.slices, _HEADLINE, "slice_")
+                | _values(own.patients, _HEADLINE, "patient_")
+                | dict(zip(["mcc_p_holm", "auc_p_holm"], adjusted, strict=False))
+            )
+        dataset, count = self.section.dataset, self.rows[0].patient_predictions.patient.nunique()
+        units = [f"{HEADINGS[n]}, {unit}" for n in _HEADLINE for unit in ("slice", "patient")]
+        return self._table(
+            "-patients",
+            "Per slice and per patient",
+            [*units, "Holm p, MCC", "Holm p, AUC"],
+            cells,
+            f"In percent, with 95% intervals, on {count} patients. A patient's probability is the "
+            f"mean of their slices'. Left out of those figures: {dataset['mixed_patients']} patients "
+            f"with more than one label, and {dataset['without_patient']} slices with no patient. "
+            f"The p-values are of a paired patient bootstrap against {self.reference}.",
+            values,
+        )
 
 
-def _interval(summary: Summary, indicator: str) -> str:
-    low, high = summary.overall[["low", "high"]].loc[[indicator]].to_numpy()[0]
-    return "undefined" if np.isnan(low) else f"{_number(low, 1)} to {_number(high, 1)}"
+def _is_control(summary: Summary) -> bool:
+    return is_control(summary.method)
 
 
-def _data(summary: Summary) -> str:
-    dataset, split = summary.results.dataset, summary.results.split
-    return f"{dataset_name(dataset)}, {split_name(dataset, split)}"
+def _test_of(tests: pd.DataFrame, summary: Summary) -> pd.Series | None:
+    label = summary.method["label"]
+    return tests.loc[label] if label in tests.index else None
 
 
-def _caption(summaries: Sequence[Summary]) -> str:
-    results = summaries[0].results
-    positive = results.dataset["positive"]
-    trained = dict.fromkeys(training(summary.results.method) for summary in summaries)
+def _values(scores: Scores, names: Sequence[str], prefix: str = "") -> dict[str, object]:
+    return {
+        f"{prefix}{name}" + ("" if column == "mean" else f"_{column}"): value
+        for name in names
+        for column, value in scores.overall.loc[name].items()
+    }
+
+
+def _mean(scores: Scores, name: str) -> str:
+    mean, sd = scores.mean(name), scores.overall.at[name, "sd"]
+    return number(mean) if np.isnan(sd) else f"{number(mean)} ± {number(sd)}"
+
+
+def _with_interval(scores: Scores, name: str) -> str:
+    mean = scores.mean(name)
+    return number(mean) if np.isnan(mean) else f"{number(mean, 1)} ({span(*scores.interval(name))})"
+
+
+def _difference(test: pd.Series, prefix: str = "") -> str:
+    difference, low, high = (test[prefix + key] for key in ("difference", "low", "high"))
+    return "" if np.isnan(difference) else f"{difference:+z.1f} ({span(low, high)})"
+
+
+def _caption(section: Section, summaries: Sequence[Summary]) -> str:
+    positive = section.dataset["positive"]
+    methods = [m for own in summaries for m in own.method.get("tuned_from", [own.method])]
+    trained = dict.fromkeys(training(m) for m in methods if "epochs" in m["settings"])
+    after = f"; networks after {' or '.join(trained)}" if trained else ""
     sentences = [
-        f"In percent, per slice, after {' or '.join(trained)}.",
+        f"In percent, per slice{after}.",
         f"Positive class: {positive}." if positive else "Macro averages over the classes.",
-        f"Intervals resample {'patients' if results.dataset['patients'] else 'images'}.",
     ]
-    if any(len(summary.runs) == 1 for summary in summaries):
-        sentences.append("One run has no SD.")
-    return " ".join(sentences + caveats(results.dataset, results.split))
+    counts = {len(own.slices.runs) for own in summaries}
+    sentences += ["Mean ± SD over runs."] if max(counts) > 1 else []
+    return " ".join(sentences + (["One run has no SD."] if 1 in counts else []))

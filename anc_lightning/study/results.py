@@ -1,7 +1,7 @@
-"""A fit's held-out probabilities, on disk and pooled over a method's runs and folds."""
+"""A fit's probabilities, on disk and pooled over a method's runs and folds."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,14 +14,17 @@ from anc_lightning.study.labels import Record
 from anc_lightning.study.store import FitKey, Study, reading
 
 _REFIT = "Delete that folder and run train again."
+_FILES = {"held_out": "predictions.csv", "validation": "validation.csv"}
+
+Predicted = tuple[NDArray[np.intp], NDArray[np.float64]]  # slices, and their probabilities
 
 
-def write_fit(
-    folder: Path, slices: NDArray[np.intp], probabilities: NDArray[np.floating], record: Record
-) -> None:
-    table = pd.DataFrame(probabilities.astype(np.float64), index=slices).add_prefix("p")
-    table.assign(origin=record["origin"]).to_csv(folder / "predictions.csv", index_label="slice")
-    write_json(folder / "fit.json", record | {"held_out": len(slices)})
+def write_fit(folder: Path, held_out: Predicted, validation: Predicted, record: Record) -> None:
+    for (part, name), (slices, values) in zip(_FILES.items(), (held_out, validation), strict=True):
+        table = pd.DataFrame(values, index=slices).add_prefix("p")
+        table.assign(origin=record["origin"]).to_csv(folder / name, index_label="slice")
+        record = record | {part: len(slices)}
+    write_json(folder / "fit.json", record)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Results:
     method: Record
     catalogue: pd.DataFrame
     predictions: pd.DataFrame
-    on_first_dataset: bool
+    records: dict[FitKey, Record]
 
     @property
     def probability_columns(self) -> list[str]:
@@ -46,20 +49,25 @@ class Results:
 
     def missing_folds(self) -> dict[int, list[int]]:
         """For each run that was begun, the folds that it still lacks."""
-        done = self.predictions.groupby("run").fold.unique().to_dict()
-        return {run: sorted(set(range(self.split["folds"])) - set(done[run])) for run in done}
+        begun = {key.run: set(range(self.split["folds"])) for key in self.records}
+        for key in self.records:
+            begun[key.run].discard(key.fold)
+        return {run: sorted(folds) for run, folds in begun.items()}
+
+    @property
+    def complete_runs(self) -> list[int]:
+        return [run for run, missing in self.missing_folds().items() if not missing]
 
 
 def read_results(study: Study) -> Iterator[Results]:
     """The results of every (split, method), in the order first stored."""
     for split_id, split in study.splits.items():
         dataset, catalogue = study.datasets[split["dataset"]], study.catalogue(split["dataset"])
-        is_first = split["dataset"] == next(iter(study.datasets))
         for method_id, method in study.methods.items():
-            if fits := study.fits(split_id, method_id):
-                predictions = pd.concat([_read_fit(study, key) for key in fits], ignore_index=True)
+            if records := {key: read_record(study, key) for key in study.fits(split_id, method_id)}:
+                predictions = read_predictions(study, records, "held_out")
                 yield Results(
-                    split_id, method_id, dataset, split, method, catalogue, predictions, is_first
+                    split_id, method_id, dataset, split, method, catalogue, predictions, records
                 )
 
 
@@ -68,11 +76,28 @@ def read_record(study: Study, key: FitKey) -> Record:
         return json.loads((folder / "fit.json").read_bytes())
 
 
-def _read_fit(study: Study, key: FitKey) -> pd.DataFrame:
-    expected = read_record(study, key)["held_out"]
-    with reading(study.fit_folder(key), _REFIT) as folder:
-        table = pd.read_csv(folder / "predictions.csv").drop(columns="origin")
-        totals = table.drop(columns="slice").to_numpy(np.float64).sum(1)
-        if len(table) != expected or not np.allclose(totals, 1, atol=1e-4):
-            raise ValueError("its predictions are incomplete")
-    return table.assign(run=key.run, fold=key.fold)
+def read_predictions(study: Study, records: dict[FitKey, Record], part: str) -> pd.DataFrame:
+    """Those of the `held_out` slices, or of the `validation` ones."""
+    blocks = []
+    for key, record in records.items():
+        count = len(study.datasets[study.splits[key.split]["dataset"]]["classes"])
+        with reading(study.fit_folder(key), _REFIT) as folder:
+            # Several times quicker than pandas on small files, of which there may be thousands.
+            rows = np.loadtxt(
+                folder / _FILES[part], delimiter=",", skiprows=1, usecols=range(1 + count), ndmin=2
+            )
+            if len(rows) != record[part] or not np.allclose(rows[:, 1:].sum(1), 1, atol=1e-4):
+                raise ValueError("its predictions are incomplete")
+        blocks.append(np.column_stack([np.tile([key.run, key.fold], (len(rows), 1)), rows]))
+    numbers = ["run", "fold", "slice"]
+    table = pd.DataFrame(np.vstack(blocks), columns=[*numbers, *(f"p{k}" for k in range(count))])
+    return table.astype(dict.fromkeys(numbers, np.int64))
+
+
+def read_curves(study: Study, fits: Sequence[FitKey]) -> list[pd.DataFrame]:
+    """A table for each of these fits of a network, with a row per epoch."""
+    tables = []
+    for key in fits:
+        with reading(study.fit_folder(key), _REFIT) as folder:
+            tables.append(pd.read_csv(folder / "curves.csv").set_index("epoch"))
+    return tables

@@ -3,11 +3,12 @@
 import json
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from anc_lightning.base.errors import UserError, first_line
-from anc_lightning.base.files import digest, flush_to_disk, write_json, write_text
+from anc_lightning.base.files import digest, flush_to_disk, slug, write_json, write_text
 from anc_lightning.study import labels
 from anc_lightning.study.labels import Record
 
@@ -32,12 +33,16 @@ class FitKey:
     fold: int
 
 
+def method_id(settings: Record, ablation: Record | None) -> str:
+    return digest([settings, ablation])
+
+
 @contextmanager
 def reading(path: Path, way_out: str = "Restore it from a backup.") -> Iterator[Path]:
     """Name the file if it turns out to be damaged."""
     try:
         yield path
-    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+    except (ValueError, KeyError, TypeError, FileNotFoundError, EOFError, BadZipFile) as error:
         raise UserError(f"{path} is missing or damaged ({first_line(error)}). {way_out}") from error
 
 
@@ -47,19 +52,29 @@ class Study:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._index_file = folder / "study.json"
-        if not self._index_file.is_file():
+        if not self.exists(folder):
             raise UserError(
                 f"{folder} is not a study: it has no study.json. Give the folder that train wrote."
             )
         self._load_index()
+
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return (folder / "study.json").is_file()
 
     @classmethod
     def create(cls, folder: Path) -> "Study":
         """Open a study, and start it if it is new."""
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):
-            if not (folder / "study.json").exists():
-                empty = {"format": FORMAT, "datasets": {}, "splits": {}, "methods": {}}
+            if not cls.exists(folder):
+                empty = {
+                    "format": FORMAT,
+                    "datasets": {},
+                    "splits": {},
+                    "methods": {},
+                    "sweeps": [],
+                }
                 write_json(folder / "study.json", empty)
         return cls(folder)
 
@@ -72,9 +87,11 @@ class Study:
                 f"{self.folder} is in format {version}, and this version reads format {FORMAT}. "
                 "Upgrade anc-lightning."
             )
-        self.datasets: dict[str, Record] = self._index["datasets"]
-        self.splits: dict[str, Record] = self._index["splits"]
-        self.methods: dict[str, Record] = self._index["methods"]
+        with reading(self._index_file):
+            self.datasets: dict[str, Record] = self._index["datasets"]
+            self.splits: dict[str, Record] = self._index["splits"]
+            self.methods: dict[str, Record] = self._index["methods"]
+            self.sweeps: list[Record] = self._index["sweeps"]
 
     @contextmanager
     def _editing(self) -> Iterator[None]:
@@ -104,25 +121,52 @@ class Study:
         return key
 
     def add_method(
-        self, settings: Record, ablation: Record | None, departures: Callable[[], list[str]]
+        self,
+        settings: Record,
+        ablation: Record | None,
+        departures: Callable[[], list[str]],
+        title: str | None = None,
     ) -> str:
         """`settings` are those of the unablated method, which is its ablations' parent."""
         with self._editing():
-            if (key := digest([settings, ablation])) not in self.methods:
+            if (key := method_id(settings, ablation)) not in self.methods:
                 stored = list(self.methods.values())
                 method = {
                     "model": settings["model"]["name"],
-                    "parent": digest([settings, None]),
+                    "parent": method_id(settings, None),
                     "ablation": ablation,
                     "departures": departures(),
                     "settings": settings,
                 }
                 method["variant"] = labels.method_variant(method, stored)
                 self.methods[key] = {"label": labels.method_label(method, stored)} | method
+            self._entitle(self.methods[key]["model"], title)
         return key
 
+    def _entitle(self, model: str, title: str | None) -> None:
+        """A title follows the latest command, unless another model has it."""
+        others = [method for method in self.methods.values() if method["model"] != model]
+        is_taken = any(title in (other["title"], other["model"]) for other in others)
+        for method in self.methods.values():
+            if method["model"] == model:
+                method["title"] = model if is_taken else title or model
+
+    def add_sweep(self, arguments: list[str], private: list[str], fits: Iterable[FitKey]) -> None:
+        """Keep a command that started fits, and the (split, method) pairs that it covers.
+
+        `private` are the keys whose values a shared report must leave out.
+        """
+        pairs = dict.fromkeys((key.split, key.method) for key in fits)
+        sweep = {"arguments": arguments, "private": private, "methods": list(map(list, pairs))}
+        with self._editing():
+            if sweep not in self.sweeps:
+                self.sweeps.append(sweep)
+
+    def dataset_folder(self, dataset: str) -> Path:
+        return self.folder / "datasets" / dataset
+
     def _catalogue_file(self, dataset: str) -> Path:
-        return self.folder / "datasets" / dataset / "catalogue.csv"
+        return self.dataset_folder(dataset) / "catalogue.csv"
 
     def catalogue(self, dataset: str) -> pd.DataFrame:
         with reading(self._catalogue_file(dataset), "Run train again to write it anew.") as path:
@@ -148,7 +192,7 @@ class Study:
 
     def _method_folder(self, split: str, method: str) -> Path:
         def named(label: str, key: str) -> str:
-            return re.sub(r"[^\w+]+", "-", label)[:40].strip("-") + f"-{key}"
+            return f"{slug(label)}-{key}"
 
         dataset = self.datasets[self.splits[split]["dataset"]]["label"]
         return (
@@ -162,7 +206,8 @@ class Study:
         return self._method_folder(key.split, key.method) / f"run{key.run}-fold{key.fold}"
 
     def has(self, key: FitKey) -> bool:
-        return self.fit_folder(key).is_dir()
+        is_known = key.split in self.splits and key.method in self.methods
+        return is_known and self.fit_folder(key).is_dir()
 
     def fits(self, split: str, method: str) -> list[FitKey]:
         names = (path.name for path in self._method_folder(split, method).glob("run*"))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -27,6 +28,13 @@ def prepare_arguments(arguments: Sequence[str]) -> list[str]:
     return [*map(_quote_text, overrides), *(item for item in arguments if item not in overrides)]
 
 
+def with_choices(hydra: Any) -> list[str]:
+    """A job's overrides, which name its model and augmentation even if an experiment chose them."""
+    overrides = list(hydra.overrides.task)
+    chosen = (f"{group}={hydra.runtime.choices[group]}" for group in ("model", "augmentation"))
+    return [*(item for item in chosen if item not in overrides), *overrides]
+
+
 def _quote_text(argument: str) -> str:
     """Hydra would split a path at a comma, read 2024 as a number and reject most punctuation.
 
@@ -34,7 +42,8 @@ def _quote_text(argument: str) -> str:
     """
     key, _, value = argument.partition("=")
     is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    if key.lstrip("+") not in _TEXT_KEYS or is_quoted or value == "null":
+    is_plain = re.fullmatch(r"(?!(?i:true|false|null|nan|inf)$)[A-Za-z/][\w./-]*", value, re.ASCII)
+    if key.lstrip("+") not in _TEXT_KEYS or is_quoted or is_plain or value == "null":
         return argument
     return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
 

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
-from typing import Any
 
 import hydra
 from hydra.utils import get_object
@@ -15,7 +14,8 @@ from anc_lightning.base.files import digest
 from anc_lightning.base.source import is_library, source_digest
 from anc_lightning.data.preprocessing import as_crop
 from anc_lightning.study.labels import Record, differences
-from anc_lightning.sweep.settings import Settings
+from anc_lightning.sweep.parts import blaming
+from anc_lightning.sweep.settings import Settings, read_settings
 
 # Raise this whenever a change to preprocessing, augmentation or training changes a result.
 REVISION = 1
@@ -24,14 +24,15 @@ REVISION = 1
 def method_settings(settings: Settings) -> Record:
     """The unablated method. Paths, logging, hardware and the number of runs are left out."""
     protocol = settings.protocol
-    recipe = _recipe(asdict(settings))
-    return recipe | {
+    recipe = _recipe(settings)
+    training = {"epochs": protocol.epochs, "batch_size": protocol.batch_size}
+    return {
+        **recipe,
+        **(training if settings.model.network else {}),
         "size": protocol.size,
-        "epochs": protocol.epochs,
-        "batch_size": protocol.batch_size,
         "validation": protocol.validation,
         "crop": list(as_crop(settings.dataset.crop)),
-        "code": _code_digest(recipe),
+        "code": code_digest(recipe),
         "revision": REVISION,
     }
 
@@ -44,43 +45,54 @@ def ablation_record(settings: Settings) -> Record | None:
 
 def departures(settings: Settings, overrides: list[str]) -> list[str]:
     """Where the recipe differs from its YAML files, for the method's label."""
-    choices = [item for item in overrides if item.partition("=")[0] in ("model", "augmentation")]
-    changes = differences(_recipe(asdict(settings)), _preset(*choices))
-    name = settings.augmentation.get("name")
+    keys = ("model", "model.name", "augmentation")
+    choices = [item for item in overrides if item.partition("=")[0] in keys]
+    # Tables mark a row that was trained from scratch, so its label need not.
+    from_scratch = not settings.model.network.get("pretrained")
+    recipe = _recipe(settings)
+    changes = differences(recipe, _preset(*choices, f"protocol.from_scratch={from_scratch}"))
+    name = recipe.get("augmentation", {}).get("name", "kornia")
     return changes if name == "kornia" else [f"augmentation={name}", *changes]
 
 
 @cache
 def _preset(*choices: str) -> Record:
     config = hydra.compose("train", list(choices))
-    return _recipe(
-        {
-            key: OmegaConf.to_container(config[key], resolve=True)
-            for key in ("model", "augmentation")
-        }
+    # A key that the file leaves to the command line departs from it, whatever its value.
+    for key in OmegaConf.missing_keys(config):
+        OmegaConf.update(config, key, "")
+    return _recipe(read_settings(config))
+
+
+def _recipe(settings: Settings) -> Record:
+    model = asdict(settings.model) | {"name": settings.model.label}
+    kept = ("name", "network", "optimizer", "features", "estimator", "control")
+    recipe: Record = {"model": {key: model[key] for key in kept if model[key]}}
+    if settings.model.network:
+        recipe["augmentation"] = settings.augmentation
+    # 30 and 30.0 are one setting.
+    return json.loads(
+        json.dumps(recipe), parse_float=lambda text: int(x) if (x := float(text)) % 1 == 0 else x
     )
 
 
-def _recipe(config: dict[str, Any]) -> Record:
-    model = {key: value for key, value in config["model"].items() if key != "cam_layers"}
-    recipe = json.dumps({"model": model, "augmentation": config["augmentation"]})
-    # 30 and 30.0 are one setting.
-    return json.loads(recipe, parse_float=lambda text: int(x) if (x := float(text)) % 1 == 0 else x)
-
-
-def _code_digest(recipe: Record) -> str:
-    """Covers the network's source, and that of anything else in the recipe that the user wrote."""
-    network = get_object(recipe["model"]["network"]["_target_"]).__module__
-    others = {get_object(target).__module__ for target in _targets(recipe)}
-    modules = {network} | {name for name in others if not is_library(sys.modules[name])}
+def code_digest(config: Record) -> str:
+    """Covers the source of each class or function that a config names, unless it is a library's."""
+    modules = set()
+    for key, target in _targets(config):
+        with blaming(key):
+            module = sys.modules[get_object(target).__module__]
+        if module.__name__.startswith("anc_lightning.") or not is_library(module):
+            modules.add(module.__name__)
     return digest(sorted(map(source_digest, modules)))[:8]
 
 
-def _targets(config: object) -> Iterator[str]:
+def _targets(config: object, key: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(config, dict) and config.get("enabled", True):
         if "_target_" in config:
-            yield config["_target_"]
-        config = list(config.values())
-    if isinstance(config, list):
+            yield key, config["_target_"]
+        for name, value in config.items():
+            yield from _targets(value, f"{key}.{name}".lstrip("."))
+    elif isinstance(config, list):
         for item in config:
-            yield from _targets(item)
+            yield from _targets(item, key)

@@ -11,11 +11,16 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from anc_lightning.base.errors import UserError
+from anc_lightning.sweep.command_line import with_choices
 from anc_lightning.sweep.settings import Settings, check_position, read_settings
 
 
 def run_multirun(
-    arguments: list[str], config: DictConfig, context: HydraContext, launcher: Launcher
+    arguments: list[str],
+    ablations: dict[str, str],
+    config: DictConfig,
+    context: HydraContext,
+    launcher: Launcher,
 ) -> None:
     """Compose each setting once. Its runs and folds are the user's, or else all of its own."""
     parsed = OverridesParser.create(config_loader=context.config_loader).parse_overrides(arguments)
@@ -27,23 +32,29 @@ def run_multirun(
         )
     runs, folds = (_numbers(axes.pop((key, None), [])) for key in ("run", "fold"))
 
-    composed = []
-    for overrides in map(list, product(*axes.values())):
+    def compose(overrides: list[str]) -> tuple[Settings, list[str]]:
         job = context.config_loader.load_configuration(
             config.hydra.job.config_name, overrides, RunMode.RUN
         )
-        settings = read_settings(job)
-        composed.append((settings, overrides, *_positions(settings, runs, folds)))
+        return read_settings(job), with_choices(job.hydra)
+
+    composed = []
+    for given in product(*axes.values()):
+        composed.append(compose(list(given)))
+        # The user's own choice of ablations takes the place of the experiment's.
+        names = "" if ("ablation", None) in axes else ablations.get(composed[-1][0].model.name, "")
+        composed += [compose([*given, f"ablation={name}"]) for name in names.split(",") if name]
+    wanted = [(*setting, *_positions(setting[0], runs, folds)) for setting in composed]
 
     # Only now, so that a mistyped setting is refused before these imports take their seconds.
     from anc_lightning.sweep.owner import run_serially, run_sweep
-    from anc_lightning.sweep.plan import PlannedFit, plan_fits
+    from anc_lightning.sweep.plan import PlannedFit, Request, plan_fits
 
     def launch(fits: Sequence[PlannedFit]) -> list[BaseException]:
         jobs = launcher.launch([fit.overrides for fit in fits], initial_job_idx=0)
         return [job._return_value for job in jobs if job.status == JobStatus.FAILED]
 
-    fits = [fit for setting in composed for fit in plan_fits(*setting)]
+    fits = plan_fits([Request(*setting) for setting in wanted])
     # Run by run, so that a sweep cut short leaves every method with the same complete runs.
     fits.sort(key=lambda fit: fit.key.run)
     # Hydra's serial launcher would compose every job again, from files that may have been edited.
@@ -74,10 +85,10 @@ def _numbers(axis: list[str]) -> list[int]:
 def _positions(
     settings: Settings, runs: list[int], folds: list[int]
 ) -> tuple[list[int], list[int]]:
-    def axis(given: list[int], configured: int | None, count: int) -> list[int]:
-        return given or (list(range(count)) if configured is None else [configured])
+    def axis(given: list[int], configured: int | None) -> list[int]:
+        return given or ([] if configured is None else [configured])
 
-    runs = axis(runs, settings.run, settings.protocol.runs)
-    folds = axis(folds, settings.fold, settings.protocol.folds)
+    runs = axis(runs, settings.run) or list(range(settings.protocol.runs))
+    folds = axis(folds, settings.fold)  # if none, the plan takes every fold of the split
     check_position(settings, runs, folds)
     return runs, folds

@@ -1,10 +1,11 @@
-"""Build the network, optimizer and augmentation that settings describe."""
+"""Build the network, optimizer, augmentation and estimator that settings describe."""
 
 import inspect
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -53,27 +54,52 @@ def make_augmentation(settings: Settings) -> "Augmentation":
         if not hasattr(pipeline, "set_random_seed"):
             raise TypeError("its pipeline must be an albumentations.Compose")
         return pipeline
-    return Views(**{key: value for key, value in config.items() if key not in ("name", "enabled")})
+    return Views.from_settings(config)
+
+
+def make_estimator(settings: Settings) -> Any:
+    return instantiate(settings.model.estimator, _convert_="all")
 
 
 def check_parts(settings: Settings, classes: int) -> None:
     """Build each part once, so that a bad value stops a sweep before its first fit."""
-    with _blaming("model.network"):
-        network = make_network(settings, classes).eval()
-        size = settings.protocol.size
+    if settings.model.network:
+        _check_network(settings, classes)
+        return
+    with blaming("model.estimator"):
+        estimator = make_estimator(settings)
+        if not (hasattr(estimator, "fit") and hasattr(estimator, "predict_proba")):
+            raise TypeError(f"{type(estimator).__name__} lacks fit or predict_proba")
+
+
+def _check_network(settings: Settings, classes: int) -> None:
+    model, size = settings.model, settings.protocol.size
+    pretrained = model.network.get("pretrained")
+    # First without its weights, so that a failure with them can only be theirs.
+    bare = replace(model, network=model.network | {"pretrained": False}) if pretrained else model
+    with blaming("model.network"):
+        network = make_network(replace(settings, model=bare), classes).eval()
         with torch.no_grad():
             shape = tuple(network(torch.zeros(1, 1, size, size)).shape)
         if shape != (1, classes):
             raise ValueError(f"one slice gives an output of shape {shape}, not (1, {classes})")
+    if pretrained:
+        way_out = (
+            "Check the connection, or train it without them: add it to protocol.from_scratch, "
+            f"as in 'protocol.from_scratch=[{model.name}]', or set protocol.from_scratch=all"
+        )
+        with blaming(f"{model.label} with its pretrained weights", way_out):
+            make_network(settings, classes)
     gradcam_for(settings, network)
-    with _blaming("model.optimizer"):
+    with blaming("model.optimizer"):
         optimizer_factory(settings)([nn.Parameter(torch.zeros(1, 1))])
-    with _blaming("augmentation"):
+    with blaming("augmentation"):
         make_augmentation(settings)
 
 
 @contextmanager
-def _blaming(key: str) -> Iterator[None]:
+def blaming(key: str, way_out: str = "Check its settings") -> Iterator[None]:
+    """Turn whatever building a part raises into one line that names it."""
     logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs what it then raises
     try:
         yield
@@ -83,6 +109,4 @@ def _blaming(key: str) -> Iterator[None]:
         cause = " ".join(
             str(error if isinstance(error, ImportError) else error.__cause__ or error).split()
         )[:300].rstrip(".")
-        raise UserError(
-            f"cannot build {key}: {cause or first_line(error)}. Check its settings."
-        ) from error
+        raise UserError(f"cannot build {key}: {cause or first_line(error)}. {way_out}.") from error

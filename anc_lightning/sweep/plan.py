@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,21 @@ from rich.console import Console
 from anc_lightning.base.files import digest
 from anc_lightning.data.dataset import Dataset
 from anc_lightning.data.folds import Split, assign_folds, check_feasible, count_shared, partition
-from anc_lightning.reporting.phrases import caveats, contents, dataset_name, split_name, training
+from anc_lightning.reporting.phrases import (
+    caveats,
+    contents,
+    dataset_name,
+    scratch_mark,
+    split_name,
+    training,
+)
 from anc_lightning.study.labels import Record, flatten
+from anc_lightning.study.pictures import write_pictures
 from anc_lightning.study.results import read_record
-from anc_lightning.study.store import FitKey, Study
+from anc_lightning.study.store import FitKey, Study, method_id
 from anc_lightning.sweep import identity
 from anc_lightning.sweep.datasets import dataset_for
+from anc_lightning.sweep.features import features_for
 from anc_lightning.sweep.parts import check_parts
 from anc_lightning.sweep.settings import Settings
 from anc_lightning.training.tuning import Hardware, choose_hardware
@@ -61,44 +71,78 @@ class PlannedFit:
         """In proportion to the fit's time: about how many pixels it trains on."""
         protocol = self.settings.protocol
         share = 1 - 1 / max(protocol.folds, 2)
-        return self.dataset["slices"] * share * protocol.epochs * protocol.size**2
+        epochs = protocol.epochs if self.settings.model.network else 0  # an estimator takes moments
+        return self.dataset["slices"] * share * epochs * protocol.size**2
 
 
 def split_of(settings: Settings) -> Split:
     return Split(settings.protocol.split, settings.protocol.folds, settings.seed)
 
 
-def plan_fits(
-    settings: Settings, overrides: list[str], runs: Sequence[int], folds: Sequence[int]
-) -> list[PlannedFit]:
-    """Check a setting against its data, enter it in its study, and list these fits of it."""
-    trainer = settings.trainer
-    hardware = choose_hardware(trainer.accelerator, trainer.precision, trainer.threads)
-    with Console().status("Reading the slices"):  # shown in a terminal only
-        dataset, split = dataset_for(settings), split_of(settings)
-    check_feasible(dataset.catalogue, split)
-    check_parts(settings, len(dataset.classes))
+@dataclass(frozen=True)
+class Request:
+    """A setting and the fits that are wanted of it. No `folds` means all of them."""
 
-    study = Study.create(settings.study_folder)
+    settings: Settings
+    overrides: list[str]
+    runs: Sequence[int]
+    folds: Sequence[int]
+
+
+def plan_fits(requests: Sequence[Request]) -> list[PlannedFit]:
+    """Check every setting against its data, and only then enter any of them in its study."""
+    with Console().status("Reading the slices and checking the models"):  # in a terminal only
+        checked = [_checked(request) for request in requests]
+        return [fit for request in checked for fit in _entered(request)]
+
+
+def _checked(request: Request) -> Request:
+    settings = request.settings
+    _hardware(settings)
+    dataset, split = dataset_for(settings), split_of(settings)
+    check_feasible(dataset.catalogue, split)
+    request = replace(request, folds=request.folds or range(split.folds))
+    method = method_id(identity.method_settings(settings), identity.ablation_record(settings))
+    split_id = digest(_split_record(dataset, split))
+    keys = (FitKey(split_id, method, *pair) for pair in product(request.runs, request.folds))
+    # Building networks takes seconds, which a finished sweep need not spend.
+    folder = settings.study_folder
+    if not (Study.exists(folder) and all(map(Study(folder).has, keys))):
+        check_parts(settings, len(dataset.classes))
+        if settings.model.features:
+            features_for(settings, dataset)
+    return request
+
+
+def _entered(request: Request) -> list[PlannedFit]:
+    settings, overrides = request.settings, request.overrides
+    dataset, study = dataset_for(settings), Study.create(settings.study_folder)
     description = _describe(dataset) | {"path": settings.dataset.path}
+    write_pictures(study.dataset_folder(dataset.id), dataset)
     study.add_dataset(dataset.id, settings.dataset.name, description, dataset.catalogue)
-    split_id = study.add_split(_split_record(dataset, split))
-    method_id = study.add_method(
+    split = study.add_split(_split_record(dataset, split_of(settings)))
+    method = study.add_method(
         identity.method_settings(settings),
         identity.ablation_record(settings),
         partial(identity.departures, settings, overrides),
+        settings.model.title,
     )
+    hardware = _hardware(settings)
     return [
         PlannedFit(
             replace(settings, run=run, fold=fold),
             [*overrides, f"run={run}", f"fold={fold}"],
             study,
-            FitKey(split_id, method_id, run, fold),
+            FitKey(split, method, run, fold),
             hardware,
         )
-        for run in runs
-        for fold in folds
+        for run, fold in product(request.runs, request.folds)
     ]
+
+
+def _hardware(settings: Settings) -> Hardware:
+    trainer = settings.trainer
+    return choose_hardware(trainer.accelerator, trainer.precision, trainer.threads)
 
 
 def saved_folds(fit: PlannedFit, dataset: Dataset) -> NDArray[np.int64]:
@@ -110,7 +154,7 @@ def _describe(dataset: Dataset) -> dict[str, object]:
     catalogue = dataset.catalogue
     known = catalogue[catalogue.patient != ""]
     return {
-        "synthetic": dataset.synthetic,
+        "origin": "synthetic" if dataset.synthetic else "real",
         "classes": dataset.classes,
         "positive": dataset.positive,
         "counts": np.bincount(dataset.labels).tolist(),
@@ -136,9 +180,9 @@ def _split_record(dataset: Dataset, split: Split) -> dict[str, object]:
 
 def _too_late(fit: PlannedFit) -> list[str]:
     """Settings that shape only what a fit leaves beside its predictions are not applied again."""
-    if not fit.study.has(fit.key):
+    if not (finished := fit.study.fits(fit.key.split, fit.key.method)):
         return []
-    then = flatten(read_record(fit.study, fit.key)["config"])
+    then = flatten(read_record(fit.study, finished[0])["config"])
     now = flatten(fit.settings.without_paths())
     return [
         f"Finished fits keep the {what} that they made with {key}={json.dumps(then[key])}."
@@ -150,13 +194,14 @@ def _too_late(fit: PlannedFit) -> list[str]:
 def print_plan(fits: Sequence[PlannedFit], to_do: int) -> None:
     """Each fact once, however many fits share it."""
     facts: dict[str, dict[str, None]] = defaultdict(dict)
-    for fit in fits:
-        study, protocol, dataset, split = fit.study, fit.settings.protocol, fit.dataset, fit.split
+    # One fit of a method speaks for the others, of which there may be thousands.
+    for fit in {(fit.study.folder, fit.key.split, fit.key.method): fit for fit in fits}.values():
+        protocol, dataset, split = fit.settings.protocol, fit.dataset, fit.split
         for heading, lines in {
-            "Study": [str(study.folder)],
+            "Study": [str(fit.study.folder)],
             "Data": [f"{dataset_name(dataset)}: {contents(dataset)}"],
-            "Protocol": [f"{protocol.name}: {split_name(dataset, split)}, {training(fit.method)}"],
-            "Method": [fit.method["label"]],
+            "Protocol": [f"{protocol.name}: {split_name(dataset, split)}"],
+            "Method": [f"{fit.method['label']}: {training(fit.method)}{scratch_mark(fit.method)}"],
             "Warning": [*caveats(dataset, split), *_too_late(fit)],
         }.items():
             facts[heading] |= dict.fromkeys(lines)

@@ -1,13 +1,23 @@
-"""Unit conversions for YAML, so that both augmentation presets share one set of strengths."""
+"""Functions for YAML: a recipe that depends on its weights, and the augmentations' units."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
+
+from anc_lightning.sweep.model_settings import skips_weights
+
+
+def _if_pretrained(then: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
+    model = _root_.model
+    skips = skips_weights(_root_.protocol.from_scratch, model.name, model.get("family"))
+    return then if model.network.get("pretrained") and not skips else otherwise
+
 
 _RESOLVERS: dict[str, Callable[..., Any]] = {
     "around": lambda centre, limit: [centre - limit, centre + limit],
+    "if_pretrained": _if_pretrained,
     "percent": lambda share: 100 * share,
     "slope_in_degrees": lambda slope: math.degrees(math.atan(slope)),
     "sqrt": lambda value: math.sqrt(value),

@@ -14,10 +14,12 @@ from anc_lightning.base.files import user_path
 from anc_lightning.study.labels import flatten
 from anc_lightning.sweep.checks import one_of, within
 from anc_lightning.sweep.dataset_settings import PATH_KEYS, DatasetSettings, check_dataset
+from anc_lightning.sweep.model_settings import ModelSettings, check_model, skips_weights
 from anc_lightning.sweep.resolvers import register_resolvers
 
 MIN_SIZE, MAX_SIZE = 32, 2048
 MAX_RUNS = 1000
+PRIVATE_KEYS = ["study", "cache", *(f"dataset.{key}" for key in sorted(PATH_KEYS))]
 
 
 @dataclass
@@ -30,14 +32,7 @@ class ProtocolSettings:
     batch_size: int
     validation: float
     split: str
-
-
-@dataclass
-class ModelSettings:
-    name: str
-    network: dict[str, Any]
-    optimizer: dict[str, Any]
-    cam_layers: list[str] = field(default_factory=list)
+    from_scratch: Any
 
 
 @dataclass
@@ -73,6 +68,11 @@ class LoggerSettings:
 
 
 @dataclass
+class ReportSettings:
+    page: bool
+
+
+@dataclass
 class Settings:
     dataset: DatasetSettings
     protocol: ProtocolSettings
@@ -82,6 +82,7 @@ class Settings:
     trainer: TrainerSettings
     gradcam: GradCamSettings
     logger: LoggerSettings
+    report: ReportSettings
     run: int | None
     fold: int | None
     seed: int
@@ -140,10 +141,15 @@ def read_settings(config: DictConfig) -> Settings:
         # The dataset's own parts take the place of both.
         settings.protocol = replace(settings.protocol, folds=1, validation=0.0)
     check_dataset(settings.dataset, settings.study_folder)
+    check_model(model := settings.model)
     _check_ranges(settings)
     _check_choices(settings)
     _check_switches(settings)
     _check_ablation(settings)
+    if model.network.get("pretrained") and skips_weights(
+        settings.protocol.from_scratch, model.name, model.family
+    ):
+        model.network["pretrained"] = False
     return settings
 
 
@@ -184,7 +190,11 @@ def _check_choices(settings: Settings) -> None:
 
 def _check_switches(settings: Settings) -> None:
     """Hydra reads `no` as a word, and to Python any word is true."""
-    untyped = {"model": asdict(settings.model), "augmentation": settings.augmentation}
+    untyped = {
+        "model": asdict(settings.model),
+        "augmentation": settings.augmentation,
+        "protocol.from_scratch": settings.protocol.from_scratch,
+    }
     for key, value in flatten(untyped).items():
         if isinstance(value, str) and value.lower() in ("no", "off", "yes", "on", "false", "true"):
             raise UserError(f"{key}={value} is read as a word, not a switch. Write true or false.")
@@ -193,9 +203,10 @@ def _check_switches(settings: Settings) -> None:
 def _check_ablation(settings: Settings) -> None:
     """An ablation that changes nothing would be a second copy of its parent under another name."""
     ablation = settings.ablation
+    augmentation = settings.augmentation if settings.model.network else {}  # estimators get none
     for target, changes, switch in [
         (settings.model.network, ablation.network, "attention"),
-        (settings.augmentation, ablation.augmentation, "enabled"),
+        (augmentation, ablation.augmentation, "enabled"),
     ]:
         idle = target | changes == target or target.get(switch) is False
         if changes and (idle or not changes.keys() <= target.keys()):

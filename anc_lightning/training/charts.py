@@ -6,25 +6,30 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 from PIL import Image
-from sklearn.metrics import confusion_matrix, roc_curve
+from sklearn.metrics import roc_curve
 
 from anc_lightning.evaluation.scores import Predictions
 
 _MAX_NAME = 14  # letters of a class name that fit the margin
+_MAX_COUNTED = 6  # classes, beyond which a cell has no room for its count
+
+
+def plot_confusion(axes: Axes, counts: NDArray[np.int64], names: Sequence[str]) -> None:
+    axes.imshow(counts, cmap="Blues", vmin=0, interpolation="none")
+    for (row, column), count in np.ndenumerate(counts if len(counts) <= _MAX_COUNTED else []):
+        colour = "white" if count > 0.6 * counts.max() else "black"
+        size = "medium" if len(counts) < 4 else "x-small"
+        axes.text(column, row, str(count), color=colour, size=size, ha="center", va="center")
+    axes.set_xticks(range(len(names)), names)
+    axes.set_yticks(range(len(names)), names)
 
 
 def draw_confusion(predictions: Predictions, classes: Sequence[str], title: str) -> Image.Image:
-    predicted = predictions.probabilities.argmax(1)
-    counts = confusion_matrix(predictions.labels, predicted, labels=range(len(classes)))
     axes = _axes(title, "predicted", "label")
-    axes.imshow(counts, cmap="Blues", vmin=0, interpolation="nearest")
-    for (row, column), count in np.ndenumerate(counts):
-        colour = "white" if count > 0.6 * counts.max() else "black"
-        axes.text(column, row, str(count), color=colour, ha="center", va="center")
-    names = [_plain(name[:_MAX_NAME]) for name in classes]
-    axes.set_xticks(range(len(classes)), names, rotation=0 if len(classes) < 3 else 30)
-    axes.set_yticks(range(len(classes)), names)
+    plot_confusion(axes, predictions.confusion, [_plain(name[:_MAX_NAME]) for name in classes])
+    axes.tick_params("x", labelrotation=0 if len(classes) < 3 else 30)
     return _render(axes)
 
 

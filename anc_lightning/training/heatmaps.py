@@ -12,6 +12,7 @@ from anc_lightning.data.dataset import Dataset
 from anc_lightning.data.folds import Partition, Rows
 from anc_lightning.explain.gradcam import GradCam
 from anc_lightning.explain.overlays import draw_sheet
+from anc_lightning.study.pictures import Heatmaps
 from anc_lightning.training.module import SliceClassifier
 from anc_lightning.training.tracking import Tracker
 
@@ -42,15 +43,19 @@ class LogHeatmaps(pl.Callback):
                 module, rows, "progress", f"epoch-{epoch:03}", f"{part} slices, epoch {epoch}"
             )
 
-    def log_held_out(self, module: SliceClassifier, probabilities: NDArray[np.float64]) -> None:
+    def log_held_out(self, module: SliceClassifier, probabilities: NDArray[np.float64]) -> Heatmaps:
+        """Log a sheet of right answers and one of wrong ones, and give the heatmaps of both."""
         right = probabilities.argmax(1) == self.dataset.labels[self.parts.test]
+        sheets = []
         for verdict, rows in [
             ("right", self.parts.test[right]),
             ("wrong", self.parts.test[~right]),
         ]:
             if len(rows):
-                key = f"held-out-{verdict}"
-                self._log(module, self._varied(rows, _HELD_OUT), key, key, f"held out, {verdict}")
+                key, chosen = f"held-out-{verdict}", self._varied(rows, _HELD_OUT)
+                sheets.append(self._log(module, chosen, key, key, f"held out, {verdict}"))
+        arrays = (np.concatenate(part) for part in zip(*(s[1:] for s in sheets), strict=True))
+        return Heatmaps(sheets[0].method, *arrays)
 
     def _varied(self, rows: Rows, count: int) -> Rows:
         """Every class in turn, and as many patients as can be. Never the best-looking heatmaps."""
@@ -59,7 +64,7 @@ class LogHeatmaps(pl.Callback):
         chosen = slices.iloc[slices.groupby("label").cumcount().argsort(kind="stable")[:count]]
         return chosen.sort_values("label", kind="stable").index.to_numpy()
 
-    def _log(self, module: SliceClassifier, rows: Rows, key: str, stem: str, what: str) -> None:
+    def _log(self, module: SliceClassifier, rows: Rows, key: str, stem: str, what: str) -> Heatmaps:
         dataset, classes = self.dataset, self.dataset.classes
         modes = {layer: layer.training for layer in module.modules()}
         pixels = torch.from_numpy(dataset.pixels[rows])[:, None]
@@ -72,11 +77,12 @@ class LogHeatmaps(pl.Callback):
             layer.training = training
 
         belief = probabilities[range(len(rows)), shown]
-        title = f"{self.name}: {what}. {self.gradcam}"
+        method = str(self.gradcam)
         if dataset.positive is not None:
             # A map scaled to its own peak would paint a hot spot on every healthy slice.
             heat *= (2 * belief).clamp(max=1)[:, None, None]
-            title += ", faded below p = 0.5"
+            method += ", faded below p = 0.5"
+        title = f"{self.name}: {what}. {method}"
         captions = [
             [f"slice {row}", f"label: {classes[dataset.labels[row]]}", f"p({classes[k]}) = {p:.2f}"]
             for row, k, p in zip(rows, shown.tolist(), belief.tolist(), strict=True)
@@ -86,3 +92,6 @@ class LogHeatmaps(pl.Callback):
         draw_sheet(dataset.pixels[rows], heat.numpy(), captions, title).save(file, compress_level=1)
         caption = f"{title}. " + "; ".join(", ".join(lines) for lines in captions)
         self.tracker.log_image(f"gradcam/{key}", file, caption, self.epoch)
+        return Heatmaps(
+            method, rows, dataset.pixels[rows], heat.numpy(), shown.numpy(), probabilities.numpy()
+        )

@@ -1,13 +1,16 @@
-"""One W&B run per fit, holding nothing that names a file, a patient or a machine."""
+"""One W&B run per fit or summary, holding nothing that names a file, a patient or a machine."""
 
+import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from anc_lightning.base.errors import UserError, first_line
 from anc_lightning.evaluation.scores import Predictions
@@ -57,9 +60,25 @@ class Tracker:
             values = {**charts, **predictions.scores()}
             self.run.log({f"held_out/{name}": value for name, value in values.items()})
 
+    def log_files(self, tables: Mapping[str, pd.DataFrame], figures: Sequence[Path]) -> None:
+        import wandb
+
+        media: dict[str, Any] = {f"figures/{file.stem}": wandb.Image(file) for file in figures}
+        for name, values in tables.items():
+            plain = json.loads(
+                values.astype({"run": str} if "run" in values else {}).to_json(
+                    orient="split", double_precision=15
+                )
+            )
+            table = wandb.Table(plain["columns"], plain["data"])
+            # Bound here, it is a file of the run and no artifact, for the reason given above.
+            table.bind_to_run(self.run, f"tables/{name}", 0)
+            media[f"tables/{name}"] = table
+        self.run.log(media)
+
 
 @contextmanager
-def tracking(description: RunDescription, id_file: Path) -> Iterator[Tracker]:
+def tracking(description: RunDescription, id_file: Path | None = None) -> Iterator[Tracker]:
     """`id_file` outlives an interruption, so that the next attempt can replace its offline run."""
     if description.mode == "disabled":
         yield Tracker()
@@ -82,11 +101,12 @@ def tracking(description: RunDescription, id_file: Path) -> Iterator[Tracker]:
         host="",
         silent=True,
     )
-    if id_file.exists():
-        for aborted in description.folder.glob(f"wandb/offline-run-*-{id_file.read_text()}"):
-            shutil.rmtree(aborted)
     run_id = uuid.uuid4().hex[:12]
-    id_file.write_text(run_id)
+    if id_file:
+        if id_file.exists():
+            for aborted in description.folder.glob(f"wandb/offline-run-*-{id_file.read_text()}"):
+                shutil.rmtree(aborted)
+        id_file.write_text(run_id)
     options = vars(description).copy()
     try:
         run = wandb.init(dir=options.pop("folder"), id=run_id, settings=private, **options)

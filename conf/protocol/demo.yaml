@@ -9,3 +9,4 @@ folds: 3
 epochs: 16
 size: 64
 batch_size: 16
+from_scratch: all # so that nothing is downloaded

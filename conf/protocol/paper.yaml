@@ -7,3 +7,4 @@ size: 256
 batch_size: 32
 validation: 0.1 # the share of training patients set aside for curves
 split: patient # or slice, or official
+from_scratch: [] # the models that skip their pretrained weights, or all

@@ -1,0 +1,1 @@
+"""The paper's figures and the report's own, sized for a page and safe for colour-blind readers."""

@@ -1,0 +1,105 @@
+"""Say in sentences what a section's figures show, and what may make them mislead."""
+
+import numpy as np
+
+from anc_lightning.base.errors import first_few
+from anc_lightning.evaluation.shortcuts import is_shortcut
+from anc_lightning.reporting.comparison import verdict
+from anc_lightning.reporting.phrases import caveats, listed, method_name, p_is, span
+from anc_lightning.reporting.section import Section
+from anc_lightning.reporting.summary import Summary
+
+
+def answer(section: Section) -> list[str]:
+    """Who leads, who differs from the reference, and whether attention mattered."""
+    sentences = []
+    # The best of a model's settings was chosen on test folds. Its tuned row was not.
+    swept = {m["label"] for own in section.methods for m in own.method.get("tuned_from", [])}
+    if ranked := [own for own in section.methods if own.method["label"] not in swept]:
+        best = ranked[0]
+        score = (
+            f"{best.slices.mean('mcc'):z.1f} (95% interval {span(*best.slices.interval('mcc'))})"
+        )
+        leads = f"the highest MCC of {len(ranked)} methods," if len(ranked) > 1 else "an MCC of"
+        sentences.append(f"{method_name(best.method)} has {leads} {score}.")
+    return sentences + _against_reference(section) + ablation_verdicts(section, only_attention=True)
+
+
+def _against_reference(section: Section) -> list[str]:
+    tests, reference = section.table8.slice_tests, method_name(section.reference.method)
+    verdicts = {
+        method_name(own.method): verdict(tests.loc[own.method["label"]])
+        for own in section.methods
+        if own is not section.reference
+    }
+    headings = {
+        "better": f"Significantly better than {reference}",
+        "worse": f"Significantly worse than {reference}",
+        "no detectable difference": f"No detectable difference from {reference}",
+        "not tested": f"Not tested, having no complete run in common with {reference}",
+    }
+    return [
+        f"{heading}: {first_few(names, 12)}."
+        for outcome, heading in headings.items()
+        if (names := [name for name in verdicts if verdicts[name] == outcome])
+    ]
+
+
+def ablation_verdicts(section: Section, only_attention: bool = False) -> list[str]:
+    sentences = []
+    for own, parent in section.table7.against.items():
+        test = section.table7.slice_tests.loc[own.method["label"]]
+        is_attention = own.method["ablation"]["name"] == "no_attention"
+        if np.isnan(test.p_holm) or (only_attention and not is_attention):
+            continue
+        effects = {"better": "did harm", "worse": "helped"}
+        effect = effects.get(verdict(test), "made no detectable difference")
+        name, other = method_name(own.method), method_name(parent.method)
+        evidence = (
+            f"{test.difference:+z.1f} points of MCC (95% interval {span(test.low, test.high)}; "
+            f"adjusted {p_is(test.p_holm)})"
+        )
+        if is_attention:
+            sentences.append(f"Attention {effect}: {name} differs from {other} by {evidence}.")
+        else:
+            sentences.append(f"{name} against {other}: {verdict(test)}, {evidence}.")
+    return sentences
+
+
+def warnings(section: Section) -> list[str]:
+    return [
+        *table8_warnings(section),
+        *caveats(section.dataset, section.split),
+        *gaps(section),
+    ]
+
+
+def table8_warnings(section: Section) -> list[str]:
+    on_test = [
+        f"{settings[0].method['title']} was tried with {len(settings)} settings that share no "
+        "validation slices or no complete run, so the best of those rows is chosen on test folds, "
+        "and flatters it. Sweep with one protocol.validation above 0 to get a tuned row."
+        for settings in section.untuned
+    ]
+    return [*filter(None, map(_shortcut, section.controls)), *on_test]
+
+
+def gaps(section: Section) -> list[str]:
+    """What was begun and is not in the tables."""
+    absent = listed([method["label"] for method in section.absent])
+    return [
+        *filter(None, (own.missing() for own in section.summaries)),
+        *([f"No fit has finished, or every fit failed: {absent}."] if absent else []),
+    ]
+
+
+def _shortcut(control: Summary) -> str | None:
+    scores, classes = control.slices, len(control.results.dataset["classes"])
+    balanced, (low, high) = scores.mean("balanced_accuracy"), scores.interval("balanced_accuracy")
+    if not is_shortcut(balanced, low, classes):
+        return None
+    return (
+        f"Shortcut: {method_name(control.method)} gives {scores.mean('accuracy'):.1f}% accuracy "
+        f"(balanced {balanced:.1f}, 95% interval {span(low, high)}; chance {100 / classes:.0f}). "
+        "A method can score well here without seeing disease."
+    )

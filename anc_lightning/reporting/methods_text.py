@@ -1,0 +1,211 @@
+"""Write a section's methods paragraph from what its fits recorded, and list how it was made."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from anc_lightning.evaluation.scores import DRAWS
+from anc_lightning.reporting.paper import CITATION, PROTOCOL
+from anc_lightning.reporting.phrases import (
+    contents,
+    counted,
+    is_from_scratch,
+    listed,
+    method_name,
+    resampled,
+)
+from anc_lightning.reporting.section import Section
+from anc_lightning.reporting.sharing import arguments_without_paths
+from anc_lightning.study.labels import Record
+
+_FOLDS = {
+    "patient": "stratified {folds}-fold cross-validation, in which {together} stayed in one fold",
+    "slice": "stratified {folds}-fold cross-validation by slice, in which a patient could be on "
+    "both sides of a fold",
+    "site": "cross-validation that held out each of {folds} sites in turn",
+    "official": "the dataset's official split",
+}
+
+
+@dataclass(frozen=True)
+class MethodsText:
+    title: str
+    paragraph: str
+    departures: list[str]
+    commands: list[str]
+
+    def __str__(self) -> str:
+        departures = "".join(f"- {line}\n" for line in self.departures)
+        commands = "".join(f"    {line}\n" for line in self.commands)
+        return (
+            f"Methods: {self.title}\n\n{self.paragraph}\n\nDepartures from the paper's protocol:\n"
+            f"{departures}\nTo repeat it:\n{commands}"
+        )
+
+
+def methods_text(section: Section, sweeps: Sequence[Record], share: bool) -> MethodsText:
+    stored = [own.results for own in section.scored if "tuned_from" not in own.method]
+    methods = [own.method for own in stored]
+    fits = [fit for own in stored for fit in own.records.values()]
+    paragraph = [_data(section, methods), *_recipes(methods), _statistics(section), _software(fits)]
+    pairs = [[own.split_id, own.method_id] for own in stored]
+    commands = [
+        arguments_without_paths(sweep["arguments"], sweep["private"])
+        if share
+        else sweep["arguments"]
+        for sweep in sweeps
+        if any(pair in sweep["methods"] for pair in pairs)
+    ]
+    return MethodsText(
+        section.name,
+        " ".join(paragraph),
+        _departures(section, methods),
+        list(dict.fromkeys(shlex.join(["anc", "train", *command]) for command in commands)),
+    )
+
+
+def _either(values: Iterable[object]) -> str:
+    return " or ".join(dict.fromkeys(map(str, values)))
+
+
+def _setting(methods: Sequence[Record], key: str) -> str:
+    return _either(method["settings"][key] for method in methods if key in method["settings"])
+
+
+def _runs(section: Section) -> str:
+    return _either(sorted(len(own.slices.runs) for own in section.scored))
+
+
+def _data(section: Section, methods: Sequence[Record]) -> str:
+    dataset, split = section.dataset, section.split
+    crops = [method["settings"]["crop"] for method in methods]
+    crop = f", cropped by {_either(crops)} pixels (top, left, bottom, right)" * any(map(any, crops))
+    together = (
+        "each patient's slices and near-duplicates" if dataset["patients"] else resampled(dataset)
+    )
+    shares = _either(f"{100 * method['settings']['validation']:g}%" for method in methods)
+    validation = f" Of each fit's training data, {shares} was set aside for validation."
+    return (
+        f"The {dataset['origin']} dataset {dataset['label']} has {contents(dataset)}. Slices were "
+        f"made grey, stretched to the full range{crop} and resized to {_setting(methods, 'size')} "
+        f"pixels a side. Methods were evaluated on the same folds, in {counted(_runs(section), 'run')} "
+        f"of {_FOLDS[split['kind']].format(folds=split['folds'], together=together)}. The seed was "
+        f"{split['seed']}; each run's folds and each fit's random numbers derive from it."
+        + validation
+        * (shares != "0%")
+    )
+
+
+def _recipes(methods: Sequence[Record]) -> list[str]:
+    """A sentence for each set of methods that were trained alike."""
+    alike = defaultdict(list)
+    for method in methods:
+        recipe = _network(method) if "epochs" in method["settings"] else _estimator(method)
+        alike[recipe].append(method_name(method, marked=False))
+    sentences = [
+        f"{listed(names)} {'was' if len(names) == 1 else 'were'} {recipe}."
+        for recipe, names in alike.items()
+    ]
+    if any("epochs" in method["settings"] for method in methods):
+        sentences.append(
+            "Networks minimised cross-entropy with the classes weighted equally, under a one-cycle "
+            "schedule, and their last epoch's weights predicted the held-out slices once."
+        )
+    return sentences
+
+
+def _network(method: Record) -> str:
+    settings, ablation = method["settings"], method["ablation"] or {}
+    model, optimizer = settings["model"], settings["model"]["optimizer"]
+    augmentation = settings["augmentation"] | ablation.get("augmentation", {})
+    if not augmentation.get("enabled", True):
+        views = "no augmentation"
+    elif "pipeline" in augmentation:
+        views = f"the Albumentations pipeline {augmentation.get('name', '')}".rstrip()
+    else:
+        views = f"{2 * len(augmentation.get('operations', range(9)))}-way augmentation"
+    names = {"lr": "peak learning rate", "weight_decay": "weight decay"}
+    options = [f"{name} {optimizer[key]}" for key, name in names.items() if key in optimizer]
+    options.append(f"batches of {settings['batch_size']}")
+    start = "from pretrained weights" if model["network"].get("pretrained") else "from scratch"
+    return (
+        f"trained {start}{_permuted(method)} for {counted(settings['epochs'], 'epoch')} with "
+        f"{_short(optimizer)} ({', '.join(options)}) "
+        f"and {views}"
+    )
+
+
+def _estimator(method: Record) -> str:
+    model = method["settings"]["model"]
+    features = model["features"]
+    options = [f"{key} {features[key]}" for key in ("wavelet", "levels") if key in features]
+    kind = _short(features).replace("_", " ") + (f" ({', '.join(options)})" if options else "")
+    if model.get("control"):
+        return f"fitted{_permuted(method)} as a control, by {_short(model['estimator'])}"
+    kind = kind.replace("shannon", "wavelet Shannon").replace("renyi", "wavelet Rényi")
+    return f"fitted{_permuted(method)} to standardised {kind} of the plain slices"
+
+
+def _permuted(method: Record) -> str:
+    return " on permuted labels" if (method["ablation"] or {}).get("permute_labels") else ""
+
+
+def _short(part: Record) -> str:
+    return str(part["_target_"]).rpartition(".")[2]
+
+
+def _statistics(section: Section) -> str:
+    text = (
+        "Each run's held-out predictions were pooled, the likeliest class was taken, and the "
+        f"indicators were averaged over runs. The 95% intervals are percentiles of {DRAWS:,} "
+        f"bootstrap draws of {resampled(section.dataset)}."
+    )
+    if section.table8.against or section.table7.against:
+        test = (
+            "a paired bootstrap of MCC and AUC"
+            if section.split["folds"] == 1
+            else "Nadeau and Bengio's corrected resampled t-test on per-fold MCC"
+        )
+        text += f" Methods were compared by {test}, with Holm's correction within each table."
+    if any("tuned_from" in own.method for own in section.scored):
+        text += " A tuned row takes, in each fold, the setting with the highest validation MCC."
+    return text
+
+
+def _software(fits: Sequence[Record]) -> str:
+    versions = [
+        f"{name} {_either(fit['versions'].get(name) for fit in fits)}"
+        for name in fits[0]["versions"]
+    ]
+    devices = _either("{accelerator} ({precision})".format(**fit["hardware"]) for fit in fits)
+    return f"Fits ran on {devices}, with {listed(versions)}."
+
+
+def _departures(section: Section, methods: Sequence[Record]) -> list[str]:
+    split = section.split
+    lines = [f"The data are not the private datasets of {CITATION}."]
+    for what, ours, key in [
+        ("Runs", _runs(section), "runs"),
+        ("Folds", str(split["folds"]), "folds"),
+        ("Pixels a side", _setting(methods, "size"), "size"),
+        ("Augmented views seen of each slice (epochs)", _setting(methods, "epochs"), "epochs"),
+    ]:
+        if ours not in ("", str(PROTOCOL[key])):
+            lines.append(f"{what}: {ours}, where the paper has {PROTOCOL[key]}.")
+    if (crop := _setting(methods, "crop")) != str([PROTOCOL["crop"]] * 4):
+        crop = crop.replace(str([0] * 4), "none")
+        lines.append(f"Crop: {crop}, where the paper cuts 200 pixels from each side of 1024.")
+    if split["kind"] != "slice":
+        lines.append(f"The split is '{split['kind']}', where the paper appears to split by image.")
+    if _setting(methods, "validation") not in ("0", "0.0") or split["kind"] == "official":
+        lines.append("Validation slices are not trained on, where the paper sets none aside.")
+    if scratch := [method_name(m, marked=False) for m in methods if is_from_scratch(m)]:
+        lines.append(f"Without their pretrained weights: {listed(scratch)}.")
+    if changed := [method["label"] for method in methods if method["departures"]]:
+        lines.append(f"With settings other than the defaults: {listed(changed)}.")
+    lines.append(
+        "The optimiser, most augmentation strengths and the baselines' sizes are this software's "
+        "choices, not the paper's."
+    )
+    return lines

@@ -1,0 +1,64 @@
+"""Give a model that was tried with several settings a row that did not choose among them on test."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from anc_lightning.reporting.phrases import is_control
+from anc_lightning.reporting.summary import as_predictions, mcc_by_fold
+from anc_lightning.study.results import Results, read_predictions
+from anc_lightning.study.store import Study
+
+
+def swept_models(results: Sequence[Results]) -> list[list[Results]]:
+    """The unablated methods of each model that has several, all on one split."""
+    by_model = defaultdict(list)
+    for own in results:
+        if own.complete_runs and not own.method["ablation"] and not is_control(own.method):
+            by_model[own.method["model"]].append(own)
+    return [settings for settings in by_model.values() if len(settings) > 1]
+
+
+def tuned(study: Study, settings: Sequence[Results]) -> Results | None:
+    """For each fold, the predictions of the setting with the highest validation MCC.
+
+    The lower Brier score breaks a tie. None if the settings were not validated on the same slices.
+    """
+    first = settings[0]
+    runs = set.intersection(*(set(own.complete_runs) for own in settings))
+    fits = [{key: fit for key, fit in own.records.items() if key.run in runs} for own in settings]
+    shares = {own.method["settings"]["validation"] for own in settings}
+    if not runs or len(shares) > 1 or not all(fit["validation"] for fit in fits[0].values()):
+        return None
+
+    merits = []
+    for number, own in enumerate(fits):
+        rows = read_predictions(study, own, "validation")
+        errors = pd.Series(as_predictions(first, rows).squared_errors)
+        brier = errors.groupby([rows.run, rows.fold]).mean()
+        mcc = np.round(mcc_by_fold(first, rows), 12)  # equal values must tie
+        merits.append(pd.DataFrame({"loss": -mcc, "brier": brier, "setting": number}))
+    ranked = pd.concat(merits).sort_values(["loss", "brier", "setting"])
+    chosen = ranked.groupby(["run", "fold"]).setting.first()
+
+    predictions = pd.concat(
+        own.predictions.join(chosen[chosen == number], on=["run", "fold"], how="inner").assign(
+            setting=own.method["label"]
+        )
+        for number, own in enumerate(settings)
+    )
+    method = first.method | {
+        "label": f"{first.method['model']}[tuned]",
+        "variant": "[tuned]",
+        "tuned_from": [own.method for own in settings],
+    }
+    return replace(
+        first,
+        method_id=method["label"],
+        method=method,
+        predictions=predictions.reset_index(drop=True),
+        records=fits[0],
+    )
