@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -93,23 +94,76 @@ def start_train():
         process.wait()
 
 
-@pytest.fixture
-def pictures(tmp_path):
+@pytest.fixture(scope="session")
+def write_pictures():
     """Write class folders of unrelated random pictures."""
 
-    def write(name="scans", classes=("COVID", "Normal"), count=6, per_patient=None):
+    def write(root, classes=("COVID", "Normal"), count=6, per_patient=None):
         rng = np.random.default_rng(0)
         for label in classes:
             for number in range(count):
-                folder = tmp_path / name / label
+                folder = root / label
                 if per_patient:
                     folder /= f"patient-{label}-{number // per_patient}"
                 folder.mkdir(parents=True, exist_ok=True)
                 image = Image.fromarray(rng.integers(0, 256, (12, 12), np.uint8))
                 image.resize((60, 48), Image.Resampling.BICUBIC).save(folder / f"img{number}.png")
-        return tmp_path / name
+        return root
 
     return write
+
+
+@pytest.fixture
+def pictures(tmp_path, write_pictures):
+    return lambda name="scans", *rest, **options: write_pictures(tmp_path / name, *rest, **options)
+
+
+# Names each piece of text or picture that is cut off, broken, or lies on another.
+LAYOUT_FAULTS = """() => {
+    const faults = [], boxes = [];
+    for (const element of [document.documentElement, ...document.querySelectorAll("div, pre")])
+        if (element.scrollWidth > element.clientWidth + 1)
+            faults.push("cut: " + element.innerText.slice(0, 80));
+    for (const image of document.images) {
+        if (!image.naturalWidth) faults.push("broken: " + image.alt);
+        boxes.push([image.getBoundingClientRect(), image.alt]);
+    }
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    for (const range = document.createRange(); walker.nextNode(); ) {
+        range.selectNodeContents(walker.currentNode);
+        for (const box of range.getClientRects()) boxes.push([box, walker.currentNode.data]);
+    }
+    boxes.forEach(([a, first], index) => {
+        for (const [b, second] of boxes.slice(0, index))
+            if (Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 &&
+                Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1)
+                faults.push(`overlap: ${first} and ${second}`);
+    });
+    return faults;
+}"""
+
+
+@pytest.fixture
+def open_page():
+    """Open a file in Chromium, and check that it is quiet, self-contained and well laid out."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    def visit(file, width=1280):
+        page, events = browser.new_page(viewport={"width": width, "height": 900}), []
+        page.on("console", lambda message: events.append(message.text))
+        page.on("pageerror", lambda error: events.append(str(error)))
+        page.on("request", lambda request: events.append(request.url))
+        page.goto(address := file.resolve().as_uri())
+        assert events == [address]
+        assert page.evaluate(LAYOUT_FAULTS) == []
+        return page
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        yield visit
+        browser.close()
 
 
 @pytest.fixture(scope="session")

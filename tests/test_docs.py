@@ -1,7 +1,10 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -32,3 +35,17 @@ def test_a_pipeline_of_ones_own_runs_from_its_folder(train):
     Path("my-conf/augmentation").mkdir(parents=True)
     Path("my-conf/augmentation/blur.yaml").write_text(*blocks("sweeps.md", "yaml"))
     assert "anc[augmentation=blur]" in train("--config-dir", "my-conf", "augmentation=blur").out
+
+
+def test_a_network_and_an_estimator_of_ones_own_join_table_8(train):
+    Path("my_models.py").write_text(*blocks("models.md", "python"))
+    Path("my-conf/model").mkdir(parents=True)
+    for name, config in zip(["tiny", "boosted"], blocks("models.md", "yaml"), strict=True):
+        Path(f"my-conf/model/{name}.yaml").write_text(config)
+    small = ["protocol.size=32", "protocol.epochs=1", "protocol.folds=2", "dataset.patients=12"]
+    train("-m", *small, "dataset.slices=4")
+    command = [Path(sys.executable).with_name("anc"), *blocks("models.md", "sh")[-1].split()[1:]]
+    subprocess.run([*command, *small, "study=study"], check=True, capture_output=True)
+    tests = pd.read_csv("study/report/comparisons.csv").set_index("method")
+    assert tests.against.to_dict() == {"tiny": "anc", "boosted": "anc"}
+    assert "Tiny CNN" in Path("study/report/index.html").read_text()

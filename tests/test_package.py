@@ -55,7 +55,7 @@ def test_help_and_typos_need_no_heavy_imports(arguments):
 @pytest.mark.parametrize("layer", LAYERS[1:])
 def test_imports_point_down_and_only_sweep_knows_hydra(layer):
     above = [f"anc_lightning.{name}" for name in LAYERS[: LAYERS.index(layer)]]
-    for file in (ROOT / "anc_lightning" / layer).glob("*.py"):
+    for file in (ROOT / "anc_lightning" / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""

@@ -1,7 +1,7 @@
 """DCNN-SP: three convolutional blocks with stochastic pooling, and two dense layers."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor, nn
@@ -22,19 +22,18 @@ class StochasticPool(nn.Module):
             # The constant keeps an empty window's gradient finite, for Grad-CAM.
             return functional.avg_pool2d(x * x, 2) / (functional.avg_pool2d(x, 2) + 1e-12)
         height, width = x.shape[2] // 2, x.shape[3] // 2
-        windows = x[:, :, : 2 * height, : 2 * width].unflatten(3, (width, 2))
-        top, bottom = windows.unflatten(2, (height, 2)).unbind(3)
-        (a, b), (c, d) = top.unbind(4), bottom.unbind(4)
+        # Channels last, as in training's memory, and a window's four values side by side.
+        even = x[:, :, : 2 * height, : 2 * width].permute(0, 2, 3, 1)
+        windows = even.reshape(len(x), height, 2, width, 2, -1).transpose(2, 3).flatten(3, 4)
         with torch.no_grad():
-            upper = a + b
-            total = upper + c + d
+            *bounds, total = accumulate(windows.unbind(3))
             draw = torch.rand_like(total) * total
-            first, second, third = draw < a, draw < upper, draw < upper + c
-        return torch.where(second, torch.where(first, a, b), torch.where(third, c, d))
+            chosen = torch.stack([draw >= bound for bound in bounds]).sum(0, dtype=torch.uint8)
+        return windows.gather(3, chosen.long()[:, :, :, None])[:, :, :, 0].permute(0, 3, 1, 2)
 
 
 class DCNNSP(nn.Module):
-    """On large slices the first convolutions take strides, or the first dense layer would be vast."""
+    """On large slices the first convolutions take strides, or the dense layer would be vast."""
 
     def __init__(
         self,

@@ -18,10 +18,11 @@ class GoogLeNetCOD(nn.Module):
         super().__init__()
         from torchvision.models import googlenet
 
+        # With weights, torchvision drops the auxiliary heads itself, and refuses to be told to.
+        start = {"weights": "IMAGENET1K_V1"} if pretrained else {"aux_logits": False}
         self.backbone = googlenet(
-            weights="IMAGENET1K_V1" if pretrained else None,
+            **start,
             progress=False,
-            aux_logits=False,
             init_weights=False,
             dropout=dropout,
             # The weights expect -1..1. This option would get there from ImageNet's normalisation.

@@ -18,5 +18,5 @@ def least_squares(hidden: Values, targets: Values, weights: Values) -> Values:
 
 
 def as_probabilities(outputs: Values) -> Values:
-    """Least squares can leave 0..1. This softmax agrees with it near chance, and keeps its order."""
+    """Outputs can leave 0..1. This softmax agrees with them near chance, and keeps their order."""
     return softmax(outputs * outputs.shape[1], axis=1)

@@ -1,5 +1,7 @@
 """Any of timm's classifiers, fed grey slices."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -12,9 +14,9 @@ class TimmClassifier(nn.Module):
         import timm  # which takes seconds, and a finished sweep builds no network
 
         known = timm.models.get_pretrained_cfg(name) if timm.is_model(name) else None
-        sized = {"img_size": size} if known and known.fixed_input_size else {}
+        sized: dict[str, Any] = {"img_size": size} if known and known.fixed_input_size else {}
         self.backbone = timm.create_model(name, pretrained, num_classes=num_classes, **sized)
-        expected = timm.data.resolve_model_data_config(self.backbone)
+        expected = timm.data.config.resolve_model_data_config(self.backbone)
         self.mean = nn.Buffer(torch.tensor(expected["mean"])[:, None, None])
         self.std = nn.Buffer(torch.tensor(expected["std"])[:, None, None])
 

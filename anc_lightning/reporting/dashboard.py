@@ -52,7 +52,7 @@ def _table(report: Report, stem: str) -> pd.DataFrame:
 
 def make_workspace(entity: str, project: str, group: str) -> Any:
     """A saved view of one study's runs. Building it needs no server."""
-    import wandb_workspaces.reports.v2 as panels
+    import wandb_workspaces.reports.v2.interface as panels
     import wandb_workspaces.workspaces as views
 
     def by_method(*metrics: str) -> list[Any]:

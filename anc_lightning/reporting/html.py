@@ -17,7 +17,9 @@ def render_page(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     pages.filters["inline"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    # A narrow cell may break before a figure's SD or interval, and nowhere else.
-    pages.filters["figure_parts"] = lambda cell: re.split(r" (?=[±(])", cell)
+    # A narrow cell may break before a figure's SD or interval, or within a bare interval.
+    pages.filters["figure_parts"] = lambda cell: re.split(
+        r" (?=[±(])" if "(" in cell else r" (?=±|to)", cell
+    )
     pages.tests["figure"] = lambda cell: bool(re.fullmatch(r"([-+<\d.,%±() ]|to)*", cell))
     return pages.get_template(template).render(version=__version__, **values)

@@ -86,14 +86,15 @@ def _data(section: Section, methods: Sequence[Record]) -> str:
     )
     shares = _either(f"{100 * method['settings']['validation']:g}%" for method in methods)
     validation = f" Of each fit's training data, {shares} was set aside for validation."
+    folds = _FOLDS[split["kind"]].format(folds=split["folds"], together=together)
     return (
         f"The {dataset['origin']} dataset {dataset['label']} has {contents(dataset)}. Slices were "
         f"made grey, stretched to the full range{crop} and resized to {_setting(methods, 'size')} "
-        f"pixels a side. Methods were evaluated on the same folds, in {counted(_runs(section), 'run')} "
-        f"of {_FOLDS[split['kind']].format(folds=split['folds'], together=together)}. The seed was "
-        f"{split['seed']}; each run's folds and each fit's random numbers derive from it."
+        f"pixels a side. Methods were evaluated on the same folds, in "
+        f"{counted(_runs(section), 'run')} of {folds}. The seed was {split['seed']}; each run's "
+        "folds and each fit's random numbers derive from it."
         + validation
-        * (shares != "0%")
+        * (shares != "0%" and split["kind"] != "official")
     )
 
 
@@ -142,7 +143,7 @@ def _estimator(method: Record) -> str:
     options = [f"{key} {features[key]}" for key in ("wavelet", "levels") if key in features]
     kind = _short(features).replace("_", " ") + (f" ({', '.join(options)})" if options else "")
     if model.get("control"):
-        return f"fitted{_permuted(method)} as a control, by {_short(model['estimator'])}"
+        return f"given{_permuted(method)} to a {_short(model['estimator'])}, for control"
     kind = kind.replace("shannon", "wavelet Shannon").replace("renyi", "wavelet Rényi")
     return f"fitted{_permuted(method)} to standardised {kind} of the plain slices"
 

@@ -30,7 +30,8 @@ class Picture:
 
 def page_files(report: Report) -> dict[str, bytes]:
     """index.html, and each figure as PNG and PDF."""
-    files, pictures = {}, []
+    files: dict[str, bytes] = {}
+    pictures = []
     worst = {} if report.share else {s: misclassified(s).head(_WORST) for s in report.scored}
     with print_style():
         for drawing, suffix in _drawings(report, worst):

@@ -77,7 +77,10 @@ class Summary:
         catalogue = self.results.catalogue
         is_mixed = catalogue.groupby("patient").label.transform("nunique") > 1
         known = catalogue.loc[(catalogue.patient != "") & ~is_mixed, ["patient", "group", "label"]]
-        rows = self.pooled.join(known, on="slice", how="inner").groupby(["run", *known])
+        # Summed in the order of predictions.csv, so that the last digit breaks ties as there.
+        rows = self.pooled.join(catalogue[["path", "frame"]], on="slice")
+        rows = rows.sort_values(["fold", "path", "frame"]).join(known, on="slice", how="inner")
+        rows = rows.groupby(["run", *known])
         return rows[self.results.probability_columns].mean().reset_index()
 
     @cached_property

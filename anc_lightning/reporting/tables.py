@@ -218,9 +218,9 @@ class _ComparisonTables:
             [*units, "Holm p, MCC", "Holm p, AUC"],
             cells,
             f"In percent, with 95% intervals, on {count} patients. A patient's probability is the "
-            f"mean of their slices'. Left out of those figures: {dataset['mixed_patients']} patients "
-            f"with more than one label, and {dataset['without_patient']} slices with no patient. "
-            f"The p-values are of a paired patient bootstrap against {self.reference}.",
+            f"mean of their slices'. Left out of those figures: {dataset['mixed_patients']} "
+            f"patients with more than one label, and {dataset['without_patient']} slices with no "
+            f"patient. The p-values are of a paired patient bootstrap against {self.reference}.",
             values,
         )
 

@@ -1,4 +1,4 @@
-"""Give a model that was tried with several settings a row that did not choose among them on test."""
+"""Choose among a swept model's settings without looking at a test fold."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import pandas as pd
 
 from anc_lightning.reporting.phrases import is_control
 from anc_lightning.reporting.summary import as_predictions, mcc_by_fold
+from anc_lightning.study.labels import Record
 from anc_lightning.study.results import Results, read_predictions
 from anc_lightning.study.store import Study
 
@@ -50,7 +51,7 @@ def tuned(study: Study, settings: Sequence[Results]) -> Results | None:
         )
         for number, own in enumerate(settings)
     )
-    method = first.method | {
+    method: Record = first.method | {
         "label": f"{first.method['model']}[tuned]",
         "variant": "[tuned]",
         "tuned_from": [own.method for own in settings],

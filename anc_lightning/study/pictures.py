@@ -60,7 +60,7 @@ class Heatmaps(NamedTuple):
 
 
 def write_heatmaps(fit: Path, heatmaps: Heatmaps) -> None:
-    arrays = heatmaps._asdict() | {"heat": heatmaps.heat.astype(np.float16)}
+    arrays: dict[str, Any] = heatmaps._asdict() | {"heat": heatmaps.heat.astype(np.float16)}
     np.savez_compressed(fit / "heatmaps.npz", **arrays)
 
 

@@ -138,8 +138,7 @@ def read_settings(config: DictConfig) -> Settings:
             f"{error.full_key}: {first_line(error)}. --help shows the default."
         ) from error
     if settings.protocol.split == "official":
-        # The dataset's own parts take the place of both.
-        settings.protocol = replace(settings.protocol, folds=1, validation=0.0)
+        settings.protocol = replace(settings.protocol, folds=1)
     check_dataset(settings.dataset, settings.study_folder)
     check_model(model := settings.model)
     _check_ranges(settings)

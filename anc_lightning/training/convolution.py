@@ -1,7 +1,8 @@
-"""A faster weight gradient for 3 x 3 convolutions in float32 on AVX2 processors.
+"""Faster convolutions for training in float32 on AVX2 processors.
 
-There oneDNN takes over three times as long for a channels-last weight gradient as for the forward
-pass, which does the same arithmetic. As one matrix product it takes half of that.
+There oneDNN takes over three times as long for a channels-last 3 x 3 weight gradient as for the
+forward pass, which does the same arithmetic. As one matrix product it takes half of that. On the
+tiny maps that end a deep network, it spends most of its time rearranging the weights.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ from torch.nn import functional
 
 _CHUNK = 8192  # pixels multiplied at a time, so that the shifted copies stay in cache
 _MIN_PIXELS = 32 * 32  # on smaller maps oneDNN is as fast
+_TINY_MAP = {1: 4 * 4, 3: 2 * 2}  # pixels, by the side of the kernel
 _MIN_CHANNELS = 16
 
 
@@ -50,24 +52,38 @@ class _Convolve(torch.autograd.Function):
         )
 
 
+def as_product(inputs: Tensor, weight: Tensor, stride: int) -> Tensor:
+    """A convolution that keeps the size, but for its stride, as patches times weights."""
+    side = weight.shape[-1]
+    padded = functional.pad(inputs.permute(0, 2, 3, 1), (0, 0, *[side // 2] * 4))
+    patches = padded.unfold(1, side, stride).unfold(2, side, stride).movedim(3, 5)
+    output = patches.reshape(-1, weight[0].numel()) @ weight.permute(0, 2, 3, 1).flatten(1).T
+    return output.unflatten(0, patches.shape[:3]).permute(0, 3, 1, 2)
+
+
 class TunedConv2d(nn.Conv2d):
     """The same function and parameters as the `nn.Conv2d` that it replaces."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.training and input.shape[-2] * input.shape[-1] >= _MIN_PIXELS:
+        side, stride = self.kernel_size[0], self.stride[0]
+        pixels = input.shape[-2] * input.shape[-1] // stride**2
+        if self.training and pixels <= _TINY_MAP[side]:
+            return as_product(input, self.weight, stride)
+        if self.training and (side, stride) == (3, 1) and pixels >= _MIN_PIXELS:
             output: Tensor = _Convolve.apply(input, self.weight)
             return output
         return super().forward(input)
 
 
 def tune_convolutions(network: nn.Module) -> None:
-    """Switch each plain 3 x 3 convolution of `network` to the faster gradient, in place."""
+    """Switch each plain 1 x 1 or 3 x 3 convolution of `network` to the faster paths, in place."""
     for layer in network.modules():
         if (
             type(layer) is nn.Conv2d
-            and layer.kernel_size == (3, 3)
-            and layer.stride == layer.padding == layer.dilation == (1, 1)
-            and (layer.groups, layer.bias, layer.padding_mode) == (1, None, "zeros")
+            and (layer.kernel_size, layer.padding) in [((1, 1), (0, 0)), ((3, 3), (1, 1))]
+            and layer.stride[0] == layer.stride[1]
+            and (layer.dilation, layer.groups) == ((1, 1), 1)
+            and (layer.bias, layer.padding_mode) == (None, "zeros")
             and layer.in_channels >= _MIN_CHANNELS
         ):
             layer.__class__ = TunedConv2d

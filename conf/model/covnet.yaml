@@ -5,8 +5,9 @@ network:
   pretrained: true
 optimizer:
   _target_: torch.optim.Adam
-  lr: ${anc.if_pretrained:1e-5,1e-4}
-  weight_decay: 0.1
+  # The published values are for fine-tuning. From scratch, they learn nothing in a short fit.
+  lr: ${anc.if_pretrained:1e-5,1e-3}
+  weight_decay: ${anc.if_pretrained:0.1,1e-4}
 cam_layers:
   - encoder.backbone.layer1
   - encoder.backbone.layer2

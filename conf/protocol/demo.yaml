@@ -6,7 +6,7 @@ defaults:
 name: demo
 runs: 1
 folds: 3
-epochs: 16
+epochs: 12
 size: 64
 batch_size: 16
 from_scratch: all # so that nothing is downloaded

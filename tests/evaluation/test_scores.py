@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics
 
 from anc_lightning.evaluation import indicators
-from anc_lightning.evaluation.scores import Predictions, bootstrap_intervals
+from anc_lightning.evaluation.scores import Predictions, bootstrap, interval
 
 
 def test_a_hand_calculation():
@@ -53,6 +53,18 @@ def test_weighted_scores_match_scikit_learn(seed, task):
         "f1": f1,
         "mcc": metrics.matthews_corrcoef(labels, predicted, sample_weight=weights),
         "fmi": np.sqrt(precision * recall),
+        "balanced_accuracy": metrics.balanced_accuracy_score(
+            labels, predicted, sample_weight=weights
+        ),
+        "npv": [
+            metrics.precision_score(labels != k, predicted != k, sample_weight=weights)
+            for k in chosen
+        ],
+        "pr_auc": [
+            metrics.average_precision_score(labels == k, probabilities[:, k], sample_weight=weights)
+            for k in chosen
+        ],
+        "brier": metrics.brier_score_loss(labels, probabilities, sample_weight=weights),
         "auc": [
             metrics.roc_auc_score(labels == k, probabilities[:, k], sample_weight=weights)
             for k in chosen
@@ -73,6 +85,6 @@ def test_intervals_resample_patients_as_scipy_does():
         )
         for hit in right
     ]
-    interval = bootstrap_intervals(runs, np.arange(200).repeat(10))["accuracy"]
+    ours = interval(bootstrap(runs, np.arange(200).repeat(10))["accuracy"])
     expected = stats.bootstrap([right.mean(0)], np.mean, method="percentile", rng=rng)
-    assert interval == pytest.approx(expected.confidence_interval, abs=0.006)
+    assert ours == pytest.approx(expected.confidence_interval, abs=0.006)

@@ -43,6 +43,13 @@ CUSTOM = "dataset=custom dataset.path="
         ("model.network.attention=no", "Write true or false"),
         ("augmentation.enabled=off", "Write true or false"),
         (CUSTOM + "nested", "counts as one patient"),
+        ("model=resnet18 ablation=no_attention", "cannot affect"),
+        ("model=rbfnn ablation=no_augmentation", "cannot affect"),
+        ("model=timm", "Add model.name=VALUE"),
+        ("model=timm model.name=resnet81", "Unknown model (resnet81)"),
+        ("model=rbfnn model.features.wavelet=hair", "model.features"),
+        ("model=rbfnn ~model.features", "features and an estimator"),
+        ("model=control_border model.estimator._target_=builtins.dict", "lacks fit"),
         ("gradcam.layer=head", "no feature maps"),
         ("ablation=14_way augmentation=albumentations", "cannot affect"),
         ("ablation=no_spatial_attention model.network.attention=false", "cannot affect"),
@@ -74,7 +81,7 @@ def test_a_diverging_method_fails_the_sweep_but_not_the_other_method(train):
     cause, outcome = result.err.splitlines()
     assert "loss is not finite" in cause
     assert "2 of 4 fits failed" in outcome
-    assert "Table 5. anc on" in result.out
+    assert "Table 5. ANC on" in result.out
 
 
 @pytest.mark.parametrize("name", ["my scans, (2024) [é] a=b 'c' ü\\", "2024", "a,b", "~ x"])

@@ -43,7 +43,8 @@ def test_every_ablation_changes_the_predictions(train):
     out = train("+experiment=ablation_full").out
     by_method = predictions().groupby("method").p_COVID.apply(tuple)
     assert len(by_method) == by_method.nunique() == 7
-    assert all(method in out.partition("Table 7")[2] for method in by_method.index)
+    assert set(pd.read_csv("study/report/table7.csv").method) == set(by_method.index)
+    assert "ANC+permuted_labels against ANC: " in out
 
 
 @pytest.mark.parametrize("augmentation", ["kornia", "albumentations"])
@@ -142,7 +143,7 @@ def test_a_changed_picture_is_never_served_an_old_result(train, pictures):
     shutil.copy(root / "COVID/img0.png", root / "COVID/img1.png")
     out = train("-m", "dataset=custom", f"dataset.path={root}").out
     assert "0 finished, 2 to run" in out
-    assert out.count("anc on custom") == out.count("anc on custom~2") == 1
+    assert out.count("ANC on custom") == out.count("ANC on custom~2") == 1
 
 
 def test_the_time_left_comes_from_the_first_steps_and_names_quick(monkeypatch, capsys):

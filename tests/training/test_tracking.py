@@ -44,7 +44,7 @@ def test_each_fit_is_an_offline_run_without_paths_or_patients(pictures, start_tr
     out, err = process.communicate()
     assert (process.returncode, err) == (0, "")
     assert "wandb sync" in out
-    runs = sorted(Path("trial/wandb").glob("offline-run-*"))
+    runs = [run for run in Path("trial/wandb").glob("offline-*") if not any(run.rglob("tables"))]
     assert len(runs) == 4
 
     names = set()

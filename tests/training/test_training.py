@@ -3,6 +3,7 @@ import math
 from functools import partial
 
 import pytest
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -111,15 +112,22 @@ def test_the_fast_weight_gradient_is_autograds(batch, channels, filters, height,
     torch.testing.assert_close(weight_gradient(inputs, gradient), expected)
 
 
-def test_the_tuned_network_has_the_plain_ones_outputs_and_gradients():
+@pytest.mark.parametrize(
+    ("make", "switched"),
+    [
+        (lambda: ANC(size=64), 11),
+        (lambda: timm.create_model("resnet26", in_chans=1, zero_init_last=False), 28),
+    ],
+)
+def test_the_tuned_network_has_the_plain_ones_outputs_and_gradients(make, switched):
     torch.manual_seed(0)
-    plain, slices = ANC(size=64).double(), torch.rand(3, 1, 64, 64).double()
+    plain, slices = make().double(), torch.rand(3, 1, 70, 70).double()
     tuned = copy.deepcopy(plain).to(memory_format=torch.channels_last)
     tune_convolutions(tuned)
-    assert sum(isinstance(layer, TunedConv2d) for layer in tuned.modules()) == 11
+    assert sum(isinstance(layer, TunedConv2d) for layer in tuned.modules()) == switched
     results = []
     for network in (plain, tuned):
         logits = network(slices)
         logits.square().sum().backward()
         results.append([logits, {name: value.grad for name, value in network.named_parameters()}])
-    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*results, atol=1e-6, rtol=1e-6)

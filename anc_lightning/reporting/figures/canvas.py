@@ -73,6 +73,7 @@ def render(figure: Figure) -> dict[str, bytes]:
 
 
 def wrapped(text: str, width: int, lines: int = 2) -> str:
+    text = text.replace("from scratch", "from\N{NO-BREAK SPACE}scratch")
     return textwrap.fill(text, width, max_lines=lines, placeholder="…", break_on_hyphens=False)
 
 
@@ -83,6 +84,7 @@ def panels(
     *,
     left: float = 0.6,
     bottom: float = 0.55,
+    top: float = 0.72,
     gap: tuple[float, float] = (0.3, 0.6),
 ) -> tuple[Figure, list[Axes]]:
     """Square panels, each with room for a title of two lines. Lengths are in inches.
@@ -91,7 +93,7 @@ def panels(
     """
     side = (WIDTH - left - 0.1 - gap[0] * (columns - 1)) / columns
     rows = math.ceil(count / columns)
-    height = 0.72 + rows * side + (rows - 1) * gap[1] + bottom
+    height = top + rows * side + (rows - 1) * gap[1] + bottom
     figure = Figure((WIDTH, height))
     figure.suptitle(wrapped(title, 100, 1), x=0.1 / WIDTH, y=1 - 0.08 / height, ha="left")
     axes = []

@@ -35,11 +35,11 @@ def draw_diagnostics(study: Study, section: Section) -> Iterator[Drawing]:
 
 
 def _grid(
-    section: Section, everyone: Sequence[Summary], across: str, up: str, left: float = 0.6
+    section: Section, everyone: Sequence[Summary], across: str, up: str
 ) -> tuple[Figure, dict[Summary, Axes]]:
     shown = everyone[:_MOST_PANELS]
     cut = f" (the first {len(shown)} of {len(everyone)})" if len(shown) < len(everyone) else ""
-    figure, axes = panels(len(shown), 4, section.name + cut, left=left, gap=(0.42, 0.62))
+    figure, axes = panels(len(shown), 4, section.name + cut, gap=(0.42, 0.62))
     for number, (own, panel) in enumerate(zip(shown, axes, strict=True)):
         panel.set_title(wrapped(method_name(own.method), 22), y=1, pad=3)
         panel.set_ylabel(up if number % 4 == 0 else "")
@@ -58,6 +58,7 @@ def _curves(study: Study, section: Section, networks: Sequence[Summary]) -> Draw
         panel.set_ylim(
             0, 1.1 * min(losses.max(axis=None), 3 * np.log(len(section.dataset["classes"]))) or 1
         )
+        panel.set_xlim(0, 1.03 * losses.index.max())
         panel.locator_params("x", nbins=3, integer=True)
         panel.locator_params("y", nbins=3)
     figure.legend(
@@ -73,13 +74,18 @@ def _curves(study: Study, section: Section, networks: Sequence[Summary]) -> Draw
 def _confusion(section: Section, everyone: Sequence[Summary]) -> Drawing:
     classes = section.dataset["classes"]
     figure, axes = _grid(section, everyone, "Predicted", "Label")
+    has_room = len(classes) * max(map(len, classes)) <= 16
+    numbers = [str(number + 1) for number in range(len(classes))]
     for own, panel in axes.items():
         counts = np.sum([run.confusion for run in own.slices.predictions], axis=0)
-        # Numbers, since a panel has no room for names.
-        plot_confusion(panel, counts, [str(number + 1) for number in range(len(classes))])
-    key = "; ".join(f"{number}: {name}" for number, name in enumerate(classes, 1))
-    figure.text(0.99, 0.003, wrapped(key, 110, 1), ha="right", va="bottom")
-    caption = f"Held-out slices, summed over folds and runs. {key}."
+        plot_confusion(panel, counts, classes if has_room else numbers)
+        for label in panel.get_yticklabels() if has_room else []:
+            label.set(rotation=90, verticalalignment="center")
+    caption = "Held-out slices, summed over folds and runs."
+    if not has_room:
+        key = "; ".join(map(": ".join, zip(numbers, classes, strict=True)))
+        figure.text(0.99, 0.003, wrapped(key, 100, 1), ha="right", va="bottom")
+        caption += f" {key}."
     return Drawing("confusion", "Confusion matrices", caption, figure)
 
 

@@ -1,15 +1,23 @@
 """Figs. 12 to 14, with a panel for each dataset and split."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from sklearn.metrics import roc_curve
 
 from anc_lightning.evaluation.confusion import Values
-from anc_lightning.reporting.figures.canvas import BLUE, GREY, LINES, WIDTH, Drawing, wrapped
+from anc_lightning.reporting.figures.canvas import (
+    BLUE,
+    GREY,
+    LINES,
+    WIDTH,
+    Drawing,
+    panels,
+    wrapped,
+)
 from anc_lightning.reporting.phrases import is_control, method_name
 from anc_lightning.reporting.section import Section
 from anc_lightning.reporting.summary import Summary
@@ -45,11 +53,10 @@ def unit_square(axes: Axes) -> None:
 
 
 def _roc(sections: Sequence[Section]) -> Drawing:
-    columns = min(2, len(sections))
-    rows = math.ceil(len(sections) / columns)
-    figure = Figure((WIDTH, (3.6 if columns == 1 else 4.5) * rows), layout="constrained")
-    for number, section in enumerate(sections, 1):
-        axes = figure.add_subplot(rows, columns, number, box_aspect=1)
+    is_alone = len(sections) == 1  # then its legend takes the second column
+    room = 0.55 if is_alone else 1.65
+    figure, squares = panels(len(sections), 2, "", bottom=room, gap=(0.6, room + 0.4), top=0.42)
+    for section, axes in zip(sections, squares, strict=True):
         unit_square(axes)
         ablations = [
             s for s, parent in section.table7.against.items() if parent is section.reference
@@ -59,13 +66,12 @@ def _roc(sections: Sequence[Section]) -> Drawing:
             axes.plot(*_mean_roc(own), **style)[0] for own, style in zip(shown, LINES, strict=False)
         ]
         labels = [
-            f"{wrapped(method_name(own.method), 36, 1)}, AUC {own.slices.mean('auc'):.1f}"
+            f"{wrapped(method_name(own.method), 30, 1)}, AUC {own.slices.mean('auc'):.1f}"
             for own in list(shown)[: len(lines)]
         ]
-        beside = {"loc": "center left", "bbox_to_anchor": (1.02, 0.5)}
-        beneath = {"loc": "upper left", "bbox_to_anchor": (-0.1, -0.14)}
-        axes.legend(lines, labels, handlelength=3.5, **(beside if columns == 1 else beneath))
-        axes.set(xlabel="1 - specificity", ylabel="Sensitivity", title=wrapped(section.name, 50))
+        corner = (1.04, 0.7) if is_alone else (-0.16, -0.15)
+        axes.legend(lines, labels, loc="upper left", bbox_to_anchor=corner, handlelength=3.5)
+        axes.set(xlabel="1 - specificity", ylabel="Sensitivity", title=wrapped(section.name, 46))
     caption = (
         "Held-out slices, averaged over runs (and over classes, if there are more than two): the "
         "reference, its first ablation and the methods of highest MCC."
@@ -78,7 +84,7 @@ def _dot_plots(
 ) -> Figure:
     """A row of panels for each table, and in each a line for each method."""
     heights = [0.22 * min(len(rows), _MOST_BARS) + 0.85 for rows in tables.values()]
-    figure = Figure((WIDTH, sum(heights)), layout="constrained")
+    figure = Figure((WIDTH, sum(heights)), layout=ConstrainedLayoutEngine(w_pad=0.12))
     parts = figure.subfigures(len(tables), squeeze=False, height_ratios=heights)[:, 0]
     for part, (title, everyone) in zip(parts, tables.items(), strict=True):
         rows = everyone[:_MOST_BARS]
@@ -87,7 +93,7 @@ def _dot_plots(
         axes = part.subplots(1, len(indicators), sharey=True, squeeze=False)[0]
         for panel, name in zip(axes, indicators, strict=True):
             _intervals(panel, rows, name, bars)
-        names = [wrapped(method_name(own.method), 36, 1) for own in rows]
+        names = [wrapped(method_name(own.method), 34, 1) for own in rows]
         axes[0].set_yticks(range(len(rows)), names)
         axes[0].set_ylim(len(rows) - 0.4, -0.6)
     return figure

@@ -77,7 +77,7 @@ def _gallery(section: Section, pixels: NDArray[np.uint8], augmentation: Record) 
 
     count = len(views.operations)
     figure, axes = _pictures(len(numbers), count, dataset_name(section.dataset), gap=0.06)
-    titles = [wrapped(name.replace("_", " "), 10) for name in views.operations]
+    titles = [wrapped(name.replace("_", " "), 11) for name in views.operations]
     for number, (panel, view) in enumerate(zip(axes, shown[:, 0].numpy(), strict=True)):
         show_slice(panel, 255 * view, titles[number] if number < count else "")
     caption = (
