@@ -7,8 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_LARGEST_MAP = 8  # the side that the dense layers may be given
-
 
 class StochasticPool(nn.Module):
     """Zeiler and Fergus's 2 x 2 pooling of activations, which must not be negative.
@@ -33,21 +31,22 @@ class StochasticPool(nn.Module):
 
 
 class DCNNSP(nn.Module):
-    """On large slices the first convolutions take strides, or the dense layer would be vast."""
+    """The first convolutions take strides, until the last map's side is at most `largest_map`."""
 
     def __init__(
         self,
         num_classes: int = 2,
         size: int = 256,
         widths: Sequence[int] = (32, 64, 128),
+        largest_map: int = 2,
         dense: int = 100,
-        dropout: float = 0.5,
+        dropout: float = 0.2,
     ) -> None:
         super().__init__()
         self.blocks = nn.Sequential()
         side = size
         for number, (inputs, outputs) in enumerate(pairwise([1, *widths])):
-            stride = 2 if side // 2 ** (len(widths) - number) > _LARGEST_MAP else 1
+            stride = 2 if side // 2 ** (len(widths) - number) > largest_map else 1
             convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
             self.blocks.append(
                 nn.Sequential(
