@@ -14,5 +14,5 @@ def find_blank(signatures: NDArray[np.uint8]) -> NDArray[np.intp]:
 
 
 def find_shown(signatures: NDArray[np.uint8]) -> NDArray[np.intp]:
-    """The other rows. Only they are compared: one blank is like the next, whoever was scanned."""
+    """The other rows. Only their looks count: one blank is like the next, whoever was scanned."""
     return np.delete(np.arange(len(signatures)), find_blank(signatures))

@@ -9,7 +9,7 @@ from anc_lightning.data.links import merge, same_value
 from anc_lightning.data.lookalikes import comparable, likeness
 from anc_lightning.data.near_duplicates import identical, near_duplicates
 
-_LEAST_LIKENESS = 0.4
+_LEAST_LIKENESS = 0.4  # docs/groups.md has the evidence
 _FEWEST_GROUPS = 10  # look-alikes never make a group of over a tenth of the slices
 
 

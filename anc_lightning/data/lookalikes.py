@@ -14,7 +14,7 @@ from anc_lightning.data.vectors import Vectors, directions, pooled, squared_dist
 
 _LINKS = 20  # the most look-alikes of one slice
 _STRANGER_SHARE, _STRANGER_RANK = 0.03, 100
-_LAYOUT_LIMIT = 0.6
+_LAYOUT_LIMIT = 0.6  # of the usual distance
 _FLOOR = 0.003  # of the usual distance, so that a perfect match in one respect cannot decide alone
 _SIZE_STEPS = 200  # to a unit of log(width): sizes are compared in steps of 0.5%
 
@@ -38,10 +38,11 @@ def likeness(catalogue: pd.DataFrame, signatures: NDArray[np.uint8], rows: Rows)
     sides = catalogue[["width", "height"]].iloc[rows].to_numpy(float)
     size = (_SIZE_STEPS * np.log(sides / sides.min(axis=0))).round().astype(np.float32)
 
-    views = [(view, _FLOOR * _usual(view) + 1) for view in (layout, border, tone)] + [(size, 4.0)]
+    views = [(view, _FLOOR * _usual(view) + 1) for view in (layout, border, tone)]
+    views.append((size, (_SIZE_STEPS / 100) ** 2))  # sizes within 1% are as good as equal
     links = min(_LINKS, len(rows) // 4)
     rank = max(links, min(int(_STRANGER_SHARE * len(rows)), _STRANGER_RANK))
-    places = np.hstack([layout / 2, 4 * tone]).round()
+    places = np.hstack([layout / 2, 4 * tone]).round()  # of about equal length
     others, distances = nearest(partial(_distances, views), places, rank)
     weights = distances[:, -1:] / distances[:, :links] - 1
 

@@ -1,5 +1,6 @@
 """Describe each slice by a few bytes, from which copies, look-alikes and blanks are found."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,8 @@ def _coherence(working: Grey, side: int) -> int:
     Only a constant slice gets 0. Corners are left out: the edge of their padding is not anatomy.
     """
     size = len(working)
-    gap = min(max(size // 32, -(-2 * size // side)), size // 4)  # two of the image's pixels or more
+    two_pixels = math.ceil(2 * size / side)  # any nearer, and enlarging would make noise coherent
+    gap = min(max(size // 32, two_pixels), size // 4)
     squares = np.linspace(-1, 1, size) ** 2
     inside = squares[:, None] + squares < 0.9
     values = working.round().astype(np.int32)
