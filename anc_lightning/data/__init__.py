@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from anc_lightning.data.preprocessing import load_slices
+from anc_lightning.data.loading import load_slices
 
 if TYPE_CHECKING:
     from anc_lightning.data.views import expand

@@ -1,9 +1,8 @@
 """A dataset: a catalogue of slices with their labels and groups, and their preprocessed pixels."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +10,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from anc_lightning.base.errors import UserError
 from anc_lightning.base.files import digest
-from anc_lightning.base.source import source_digest
-from anc_lightning.data import phantom
-from anc_lightning.data.cache import Decoded, cached, decode_files, preprocess_item
+from anc_lightning.data.archives import locate
+from anc_lightning.data.building import read_files
+from anc_lightning.data.cache import Contents, cached
 from anc_lightning.data.classes import positive_class
-from anc_lightning.data.folders import list_class_folders
-from anc_lightning.data.groups import find_groups
-from anc_lightning.data.pictures import RawSlice, read_picture
+from anc_lightning.data.decoding import METADATA, Decoded, collect, decode
+from anc_lightning.data.layouts.listing import Files
+from anc_lightning.data.phantom import draw_patient
 from anc_lightning.data.preprocessing import Crop
-from anc_lightning.data.ucsd import list_ucsd
+from anc_lightning.data.readers import open_frames
+from anc_lightning.data.readers.headers import RawSlice
+from anc_lightning.data.selection import Choice
 
-LAYOUTS = {"folders": list_class_folders, "ucsd": list_ucsd}
-# Columns of the catalogue that say how a slice was made and stored, and nothing of what it shows.
-METADATA = ["width", "height", "mode", "format"]
+__all__ = ["METADATA", "Dataset", "Files", "Phantom", "load_dataset"]
 
-
-@dataclass(frozen=True)
-class Files:
-    """Pictures on disk, in one of `LAYOUTS`."""
-
-    layout: str
-    root: Path
+_PHANTOM_CLASSES = ["COVID", "Normal"]
 
 
 @dataclass(frozen=True)
@@ -46,17 +40,22 @@ class Phantom:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`catalogue` has a row per slice: path, frame, label, patient, part, digest, group and
-    `METADATA`, as text.
+    """`catalogue` has a row per slice: frame and group as numbers, and as text (empty where
+    unknown) path, label, patient, part, scan, mask, digest and `METADATA`.
 
     Rows are ordered by content, so renaming or moving files changes no result.
     """
 
     catalogue: pd.DataFrame
     pixels: NDArray[np.uint8]
+    signatures: NDArray[np.uint8]  # what groups are found from, whatever the protocol
     classes: list[str]
     positive: str | None
     source: Files | Phantom
+    choices: pd.DataFrame  # a `Choice` for each series or volume taken, and all that was left out
+    notes: list[str]  # sentences for the user, some of which name patients or files
+    base: Path
+    cache: Path
 
     @property
     def synthetic(self) -> bool:
@@ -76,56 +75,60 @@ class Dataset:
         """Each slice's class, as an index into `classes`."""
         return pd.Index(self.classes).get_indexer(self.catalogue.label).astype(np.int64)
 
+    def file(self, path: str) -> Path:
+        """Where a `path` or `mask` of the catalogue is on disk."""
+        return locate(self.base, path, self.cache)
+
     def raw(self, row: int) -> NDArray[Any]:
-        """A slice's grey image before preprocessing, read again from its source."""
-        path, frame = self.catalogue.path[row], self.catalogue.frame[row]
+        """A slice's grey image before preprocessing, read again. CT has its lung window."""
+        path, frame = self.catalogue.path[row], int(self.catalogue.frame[row])
         if isinstance(self.source, Phantom):
-            return _phantom_slices(self.source, int(path.rpartition("-")[2]))[frame].pixels
-        return read_picture(self.source.root / path)[frame].pixels
+            return _phantom_images(self.source, int(path.rpartition("-")[2]))[frame]
+        return open_frames(self.file(path))(frame).pixels
 
 
 def load_dataset(
     source: Files | Phantom, size: int, crop: Crop, positive: str | None, cache: Path
 ) -> Dataset:
-    listing = (
-        _list_phantom(source)
-        if isinstance(source, Phantom)
-        else LAYOUTS[source.layout](source.root)
-    )
-    classes = sorted(set(listing.label))
-    positive = positive_class(classes, positive)  # before decoding, which may take a while
     if isinstance(source, Phantom):
-        decoded = _draw_phantom(source, size, crop, cache)
+        positive_class(_PHANTOM_CLASSES, positive)
+        contents = cached(cache, [repr(source), size, crop], partial(_draw, source, size, crop))
     else:
-        decoded = decode_files([source.root / path for path in listing.path], size, crop, cache)
-
-    catalogue = listing.reindex(columns=["path", "label", "patient", "part"], fill_value="")
-    catalogue = catalogue.iloc[decoded.item].reset_index(drop=True)
-    catalogue.insert(1, "frame", decoded.frame)
-    catalogue["digest"] = decoded.digest
-    metadata = pd.DataFrame(map(json.loads, decoded.metadata))
-    catalogue[METADATA] = metadata.reindex(columns=METADATA).fillna("").astype(str)
-    order = catalogue.sort_values(["digest", "label"], kind="stable").index.to_numpy()
-    catalogue = catalogue.iloc[order].reset_index(drop=True)
-    catalogue["group"] = find_groups(catalogue, decoded.signatures[order])
-    return Dataset(catalogue, decoded.pixels[order], classes, positive, source)
-
-
-def _list_phantom(source: Phantom) -> pd.DataFrame:
-    patients = [f"synthetic-{number:03}" for number in range(source.patients)]
-    labels = [("COVID", "Normal")[number % 2] for number in range(source.patients)]
-    return pd.DataFrame({"path": patients, "label": labels, "patient": patients})
-
-
-def _phantom_slices(source: Phantom, number: int) -> list[RawSlice]:
-    images, _ = phantom.draw_patient(source.seed, number, source.slices, number % 2 == 0)
-    return [RawSlice(image, {"mode": "L", "format": "synthetic"}) for image in images]
+        if cache.resolve().is_relative_to(source.root.resolve()):
+            raise UserError(
+                f"the cache {cache} lies inside dataset.path {source.root}. Set cache=FOLDER to a "
+                "folder outside it."
+            )
+        table = source.table and source.table.absolute()
+        key = [repr(replace(source, root=source.root.absolute(), table=table)), size, crop]
+        contents = cached(cache, key, partial(read_files, source, size, crop, positive, cache))
+    classes = sorted(set(contents.slices.catalogue.label))
+    return Dataset(
+        *contents.slices,
+        classes,
+        positive_class(classes, positive),
+        source,
+        pd.DataFrame(contents.choices, columns=Choice._fields).astype(
+            {"slices": int, "taken": bool}
+        ),
+        contents.notes,
+        Path(contents.base),
+        cache,
+    )
 
 
-def _draw_phantom(source: Phantom, size: int, crop: Crop, cache: Path) -> Decoded:
-    def rows() -> Iterator[tuple[Any, ...]]:
+def _phantom_images(source: Phantom, number: int) -> NDArray[np.uint8]:
+    return draw_patient(source.seed, number, source.slices, number % 2 == 0)[0]
+
+
+def _draw(source: Phantom, size: int, crop: Crop) -> Contents:
+    def slices() -> Iterator[Decoded]:
         for number in range(source.patients):
-            images = _phantom_slices(source, number)
-            yield from preprocess_item(number, images, size, crop, "the phantom")
+            name, label = f"synthetic-{number:03}", _PHANTOM_CLASSES[number % 2]
+            for frame, image in enumerate(_phantom_images(source, number)):
+                known = {"path": name, "frame": frame, "label": label, "patient": name}
+                yield decode(
+                    RawSlice(image, {"mode": "L", "format": "synthetic"}), known, size, crop
+                )
 
-    return cached(cache, [vars(source), size, crop, source_digest(phantom.__name__)], rows)
+    return Contents(collect(slices(), source.patients * source.slices), [], [], "", {})

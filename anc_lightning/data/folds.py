@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from anc_lightning.base.errors import UserError
+from anc_lightning.base.errors import UserError, first_few
 
 Rows = NDArray[np.intp]
 
@@ -35,22 +35,67 @@ def kept_together(catalogue: pd.DataFrame, kind: str) -> NDArray[np.int64]:
     return np.arange(len(catalogue)) if kind == "slice" else catalogue.group.to_numpy()
 
 
+def held_out_sites(catalogue: pd.DataFrame) -> list[str]:
+    """The site that each fold of a split by site holds out."""
+    return sorted(set(catalogue.site) - {""})
+
+
+def fold_count(catalogue: pd.DataFrame, kind: str, folds: int) -> int:
+    """How many folds a split really has: the data decides, except by patient or by slice."""
+    if kind == "site":
+        _check_sites(catalogue)
+        return len(held_out_sites(catalogue))
+    return 1 if kind == "official" else folds
+
+
 def check_feasible(catalogue: pd.DataFrame, split: Split) -> None:
-    """Refuse a split that would leave a fold without some class."""
-    if split.kind == "official":
-        if (catalogue.part == "").any():
-            raise UserError("this dataset has no official split. Use protocol.split=patient.")
+    """Refuse a split that would leave a fold without some class to train on."""
+    if split.kind in ("official", "site"):
+        (_check_parts if split.kind == "official" else _check_sites)(catalogue)
         return
     units = pd.Series(kept_together(catalogue, split.kind)).groupby(catalogue.label).nunique()
     if (fewest := units.min()) < split.folds:
         what = "slices" if split.kind == "slice" else "patients (or sets of near-duplicates)"
         way_out = f"Set protocol.folds={fewest} or fewer."
         if fewest == 1:
-            way_out = "Each folder inside a class folder counts as one patient: it needs more."
+            way_out = (
+                "Each PatientID, or else each folder inside a class folder, counts as one patient: "
+                "it needs more."
+            )
         raise UserError(
             f"protocol.folds={split.folds} is more than the {fewest} {what} "
             f"of class {units.idxmin()}. {way_out}"
         )
+
+
+def _check_parts(catalogue: pd.DataFrame) -> None:
+    lacking = catalogue.part == ""
+    untrained = sorted(set(catalogue.label) - set(catalogue.label[catalogue.part == "train"]))
+    if lacking.all():
+        problem = "this dataset has no official split"
+    elif lacking.any():
+        problem = f"the official split leaves out {first_few(sorted(set(catalogue.path[lacking])))}"
+    elif not (catalogue.part == "test").any():
+        problem = "the official split has no test part"
+    elif untrained:
+        problem = f"the official split's training part has no {untrained[0]}"
+    else:
+        return
+    raise UserError(f"{problem}. Use protocol.split=patient.")
+
+
+def _check_sites(catalogue: pd.DataFrame) -> None:
+    if unknown := int((catalogue.site == "").sum()):
+        raise UserError(
+            f"protocol.split=site needs every slice's site, and {unknown:,} of {len(catalogue):,} "
+            "have none. Give a table with a site column, or use protocol.split=patient."
+        )
+    for label, sites in catalogue.groupby("label").site.unique().items():
+        if len(sites) < 2:
+            raise UserError(
+                f"all of class {label} comes from {sites[0]}, so holding that site out leaves "
+                "none to train on. Add that class from another site, or use protocol.split=patient."
+            )
 
 
 def assign_folds(catalogue: pd.DataFrame, split: Split, run: int) -> NDArray[np.int64]:
@@ -58,9 +103,12 @@ def assign_folds(catalogue: pd.DataFrame, split: Split, run: int) -> NDArray[np.
 
     Units are dealt in random order, each to the fold that has least of its classes. scikit-learn's
     StratifiedGroupKFold deals them by size, so patients of unequal size get one split in every run.
+    Dealing one site after another spreads each over the folds too.
     """
     if split.kind == "official":
         return np.where(catalogue.part == "test", 0, -1)
+    if split.kind == "site":
+        return pd.Index(held_out_sites(catalogue)).get_indexer(catalogue.site).astype(np.int64)
     units = pd.factorize(kept_together(catalogue, split.kind))[0]
     labels = pd.factorize(catalogue.label)[0]
     counts = np.zeros((units.max() + 1, labels.max() + 1))
@@ -69,7 +117,11 @@ def assign_folds(catalogue: pd.DataFrame, split: Split, run: int) -> NDArray[np.
 
     loads = np.zeros((split.folds, counts.shape[1]))
     folds = np.empty(len(counts), np.int64)
-    for unit in np.random.default_rng([split.seed, run]).permutation(len(counts)):
+    rng = np.random.default_rng([split.seed, run])
+    order = rng.permutation(len(counts))
+    sites = pd.factorize(catalogue.site)[0]
+    turns = rng.permutation(sites.max() + 1)[_unit_labels(sites, units).to_numpy()]
+    for unit in order[np.argsort(turns[order], kind="stable")]:
         folds[unit] = np.lexsort([loads.sum(1), loads @ shares[unit]])[0]
         loads[folds[unit]] += counts[unit]
     return folds[units]

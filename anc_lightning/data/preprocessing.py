@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +9,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from anc_lightning.base.errors import UserError
-from anc_lightning.data.pictures import read_picture
 
 
 class Crop(NamedTuple):
@@ -54,15 +51,3 @@ def preprocess(
         kept = np.asarray(Image.fromarray(kept).resize((size, size), Image.Resampling.BILINEAR))
     stretched = (kept.astype(np.float64) - low) * 255 / (high - low or np.inf)
     return stretched.round().clip(0, 255).astype(np.uint8)
-
-
-def load_slices(
-    path: str | PathLike[str], size: int | None = 256, crop: int | Sequence[int] = 0
-) -> NDArray[np.uint8]:
-    """All the slices of one file, preprocessed: a uint8 array (N, size, size).
-
-    `size=None` does not resize. `crop` is one number of pixels, or (top, left, bottom, right).
-    """
-    return np.stack(
-        [preprocess(page.pixels, size, as_crop(crop), path) for page in read_picture(Path(path))]
-    )

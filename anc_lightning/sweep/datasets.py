@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from anc_lightning.base.files import user_path
 from anc_lightning.data.dataset import Dataset, Files, Phantom, load_dataset
+from anc_lightning.data.layouts.download import fetch_ucsd
 from anc_lightning.data.preprocessing import as_crop
 from anc_lightning.sweep.settings import Settings
 
@@ -12,16 +13,27 @@ _load_once = lru_cache(maxsize=1)(load_dataset)
 
 
 def dataset_for(settings: Settings) -> Dataset:
-    dataset = settings.dataset
-    source = (
-        Files(dataset.layout, user_path(dataset.path))
-        if dataset.path
-        else Phantom(dataset.patients, dataset.slices, dataset.seed)
-    )
+    dataset, cache = settings.dataset, settings.cache_folder
     crop = as_crop(dataset.crop)
-    return _load_once(source, settings.protocol.size, crop, dataset.positive, settings.cache_folder)
+    return _load_once(_source(settings), settings.protocol.size, crop, dataset.positive, cache)
 
 
 def forget_dataset() -> None:
     """Free the pixels, and let a later sweep in this process see files that have changed."""
     _load_once.cache_clear()
+
+
+def _source(settings: Settings) -> Files | Phantom:
+    dataset = settings.dataset
+    if dataset.layout == "phantom":
+        return Phantom(dataset.patients, dataset.slices, dataset.seed)
+    if not dataset.path:
+        return Files("ucsd", fetch_ucsd(settings.cache_folder, str(dataset.server)))
+    return Files(
+        dataset.layout,
+        user_path(dataset.path),
+        user_path(dataset.table) if dataset.table else None,
+        tuple((role, heading) for role, heading in vars(dataset.columns).items() if heading),
+        dataset.series or None,
+        None if dataset.slices == "all" else dataset.slices,
+    )

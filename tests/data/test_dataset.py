@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 from PIL import Image
 
 from anc_lightning.base.errors import UserError
-from anc_lightning.data import cache, groups, load_slices
+from anc_lightning.data import building, groups, load_slices
 from anc_lightning.data.classes import positive_class
 from anc_lightning.data.dataset import Files, load_dataset
 from anc_lightning.data.preprocessing import Crop
@@ -36,11 +37,24 @@ def test_the_cache_spares_decoding_and_survives_damage(pictures, monkeypatch):
     root = pictures()
     first = load(root)
     with monkeypatch.context() as patch:
-        patch.delattr(cache, "read_picture")
+        patch.delattr(building, "list_files")
         assert np.array_equal(load(root).pixels, first.pixels)
     (file,) = Path("cache").iterdir()
     file.write_bytes(file.read_bytes()[:5000])
     assert np.array_equal(load(root).pixels, first.pixels)
+
+
+def test_changed_added_and_removed_files_are_noticed(pictures):
+    root = pictures()
+    file = root / "COVID/a.bmp"
+    ids = [load(root).id]
+    for angle in (0, 180):  # the same size, and the same time of modification
+        Image.open(root / "COVID/img0.png").rotate(angle).save(file)
+        os.utime(file, (0, 0))
+        ids.append(load(root).id)
+    file.unlink()
+    assert (len(set(ids)), load(root).id) == (3, ids[0])
+    assert len(list(Path("cache").iterdir())) == 1
 
 
 def test_identity_follows_content_and_labels_but_not_names_or_settings(pictures):

@@ -8,12 +8,20 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from anc_lightning.base.errors import UserError
-from anc_lightning.data.folds import Split, assign_folds, partition, permute_labels
+from anc_lightning.data.folds import (
+    Split,
+    assign_folds,
+    check_feasible,
+    fold_count,
+    partition,
+    permute_labels,
+)
 
 
 def cohort(sizes, classes=2):
     group = np.repeat(np.arange(len(sizes)), sizes)
-    return pd.DataFrame({"group": group, "label": (group % classes).astype(str), "part": ""})
+    labels = (group % classes).astype(str)
+    return pd.DataFrame({"group": group, "label": labels, "part": "", "site": "", "path": "a"})
 
 
 @given(
@@ -52,6 +60,44 @@ def test_runs_differ_where_every_patient_has_another_size():
     assert max(adjusted_rand_score(*pair) for pair in combinations(runs, 2)) < 0.3
     # No fold is further from another than one patient can explain.
     assert np.ptp(pd.crosstab(runs[0], catalogue.label).to_numpy(), axis=0).max() <= 310
+
+
+@given(
+    st.lists(st.sampled_from("abcd"), min_size=20, max_size=80),
+    st.integers(2, 5),
+    st.integers(0, 99),
+)
+def test_folds_balance_each_sites_share_of_each_class(sites, count, seed):
+    catalogue = cohort([1] * len(sites)).assign(site=sites)
+    folds = assign_folds(catalogue, Split("patient", count, seed), 0)
+    for strata in ([catalogue.label], [catalogue.label, catalogue.site]):
+        assert np.ptp(pd.crosstab(folds, strata).to_numpy(), axis=0).max() <= 2
+    assert np.ptp(pd.crosstab(folds, catalogue.label).to_numpy(), axis=0).max() <= 1
+
+
+def test_a_split_by_site_holds_out_each_in_turn():
+    catalogue = cohort([2] * 12).assign(site=np.repeat(["West", "East", "North"], 8))
+    assert [fold_count(catalogue, kind, 5) for kind in ("site", "official", "patient")] == [3, 1, 5]
+    folds = assign_folds(catalogue, Split("site", 3, 0), run=4)
+    for fold, site in enumerate(["East", "North", "West"]):
+        parts = partition(catalogue, "site", folds == fold, 0.2, 0)
+        assert parts.test.tolist() == catalogue.index[catalogue.site == site].tolist()
+        assert not set(catalogue.group[parts.train]) & set(catalogue.group[parts.validation])
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "cause"),
+    [
+        ("site", ["a", "a", "b", ""], "1 of 4 have none"),
+        ("site", ["a", "a", "b", "a"], "all of class 1 comes from a"),
+        ("official", ["train", "train", "test", ""], "leaves out"),
+        ("official", ["train", "train", "validation", "validation"], "no test part"),
+        ("official", ["train", "test", "test", "test"], "training part has no 1"),
+    ],
+)
+def test_a_split_that_the_data_cannot_give_is_refused(kind, values, cause):
+    with pytest.raises(UserError, match=cause):
+        check_feasible(cohort([1] * 4).assign(site=values, part=values), Split(kind, 2, 0))
 
 
 def test_a_patient_on_two_sides_is_refused():

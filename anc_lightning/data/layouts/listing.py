@@ -1,0 +1,49 @@
+"""What the user asks for, and what every layout answers."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from anc_lightning.data.scans import DEFAULT_SLICES
+from anc_lightning.data.tables import Table
+
+PARTS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+@dataclass(frozen=True)
+class Files:
+    """Scans on disk. `layout` is auto, folders, ucsd or sars_cov_2."""
+
+    layout: str
+    root: Path  # a folder, a zip or a table
+    table: Path | None = None
+    columns: tuple[tuple[str, str], ...] = ()  # a role, and the table's heading for it
+    series: str | None = None
+    slices: int | None = DEFAULT_SLICES  # of each series or volume; None for all
+
+
+class Entry(NamedTuple):
+    """One file. A field is empty where the layout does not tell."""
+
+    path: str
+    label: str = ""
+    patient: str = ""  # as a table states it, which nothing overrides
+    folder: str = ""  # the name of the patient's folder, which PatientID overrides
+    part: str = ""
+    site: str = ""
+    mask: str = ""
+    unit: str = ""  # a folder that is one person's, whatever ids its files carry
+    left_out: str = ""  # the reason
+
+
+@dataclass
+class Listing:
+    base: Path  # what the paths are relative to
+    entries: list[Entry]
+    notes: list[str] = field(default_factory=list)
+    sheet: Table | None = None  # still to be joined, which may need the files' PatientIDs
+    elsewhere: list[Path] = field(default_factory=list)  # what a table names, wherever it lies

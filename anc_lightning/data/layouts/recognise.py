@@ -1,0 +1,145 @@
+"""Tell which layout a path has, and list it."""
+
+from pathlib import Path
+
+from anc_lightning.base.errors import UserError, first_few
+from anc_lightning.data.archives import is_zip, unpack
+from anc_lightning.data.finding import is_junk, reason_to_skip, walk
+from anc_lightning.data.layouts.columns import columns_note, read_columns
+from anc_lightning.data.layouts.file_table import list_table
+from anc_lightning.data.layouts.folders import LAYOUT, list_folders, subfolders
+from anc_lightning.data.layouts.listing import PARTS, Entry, Files, Listing
+from anc_lightning.data.layouts.sars_cov_2 import list_sars_cov_2
+from anc_lightning.data.layouts.ucsd import IMAGES, is_ucsd, list_ucsd
+from anc_lightning.data.tables import SUFFIXES, MissingColumns, Table
+
+
+def list_files(source: Files, cache: Path) -> Listing:
+    root, columns = source.root, dict(source.columns)
+    if not root.exists():
+        raise UserError(f"dataset.path {root} does not exist. Check the path.")
+    if root.is_file() and not is_zip(root):
+        return _list_lone_table(source)
+    confined = unpack(root, cache).resolve() if is_zip(root) else None
+    folder = confined or root
+    # A plain folder with one folder in it may hold one class, whose patients are not classes.
+    if confined or source.layout in ("ucsd", "sars_cov_2"):
+        folder = _unwrapped(folder)
+
+    if source.layout == "ucsd" or (
+        source.layout == "auto" and not source.table and is_ucsd(folder)
+    ):
+        return list_ucsd(folder, root, cache)
+    if source.layout == "sars_cov_2":
+        return list_sars_cov_2(folder, root)
+    if source.table:
+        return _list_with(read_columns(source.table, columns), folder, None)
+    try:
+        if source.layout == "auto" and (table := _table_in(folder, source)):
+            return _list_with(table, folder, confined)
+    except UserError as error:
+        if len(subfolders(folder)) < 2:
+            raise
+        raise UserError(
+            f"{error} To go by class folders alone, add dataset.layout=folders."
+        ) from error
+    return list_folders(folder, root)
+
+
+def _list_lone_table(source: Files) -> Listing:
+    root = source.root
+    if source.layout != "auto" or source.table or root.suffix.lower() not in (*SUFFIXES, ".txt"):
+        raise UserError(f"dataset.path {root} is not a folder or a zip. {LAYOUT}")
+    table = read_columns(root, dict(source.columns))
+    if "path" not in table.columns:
+        raise UserError(
+            f"{root} has no column of paths. Name it with dataset.columns.path=HEADING or, for a "
+            "sheet of patients, use dataset.path=FOLDER dataset.table=SHEET."
+        )
+    if "label" not in table.columns:
+        raise UserError(
+            f"{root} has no column of labels. Name it with dataset.columns.label=HEADING or, if "
+            "the scans are in class folders, use dataset.path=FOLDER dataset.table=TABLE."
+        )
+    return list_table(table, root.parent)
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Go down through the lone folders that zips and downloads wrap their content in."""
+    while len(inner := subfolders(folder)) == 1 and inner[0].lower() not in (
+        *PARTS,
+        IMAGES.lower(),
+    ):
+        files = [
+            path.name for path in folder.iterdir() if path.is_file() and not is_junk(path.name)
+        ]
+        deeper = folder / inner[0]
+        if _tables(folder) or not all(map(reason_to_skip, files)):
+            break
+        if not subfolders(deeper) and not _tables(deeper):
+            break
+        folder = deeper
+    return folder
+
+
+def _tables(folder: Path) -> list[Path]:
+    files = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
+    return sorted(path for path in files if not is_junk(path.name) and path.name[0] != ".")
+
+
+def _table_in(folder: Path, source: Files) -> Table | None:
+    """A table of labels beside the scans knows more than their folders do, such as patients."""
+    tables, found = _tables(folder), []
+    for path in tables:
+        try:
+            found.append(read_columns(path, dict(source.columns)))
+        except MissingColumns:
+            # With no class folders to go by, its missing columns are what is wrong.
+            if tables == [path] and len(subfolders(folder)) < 2:
+                raise
+    if len(found) > 1:
+        raise UserError(
+            f"{first_few([table.path.name for table in found])} in {source.root} each give labels. "
+            "Choose one with dataset.table=FILE."
+        )
+    if source.columns and not found:
+        raise UserError(
+            f"no table in {source.root} has the columns that dataset.columns names. Correct them, "
+            "or give the table with dataset.table=FILE."
+        )
+    return found[0] if found else None
+
+
+def _list_with(table: Table, folder: Path, confined: Path | None) -> Listing:
+    """A folder of scans, and a table that should account for every one of them."""
+    found = [
+        Entry(path, left_out=reason_to_skip(path))
+        for path in walk(folder)
+        if folder / path != table.path
+    ]
+    if "path" not in table.columns:
+        return Listing(folder, found, [columns_note(table)], sheet=table)
+    listing = list_table(table, folder, [entry.path for entry in found], confined)
+    if "label" not in table.columns:
+        listing.entries = _label_by_folder(listing.entries, table, folder)
+    named = {path for entry in listing.entries for path in (entry.path, entry.mask)}
+    listing.entries += [
+        entry._replace(left_out=entry.left_out or "not in the table")
+        for entry in found
+        if entry.path not in named
+    ]
+    return listing
+
+
+def _label_by_folder(entries: list[Entry], table: Table, folder: Path) -> list[Entry]:
+    hint = f"{table.path} has no column of labels. Name it with dataset.columns.label=HEADING"
+    try:
+        placed = {entry.path: entry for entry in list_folders(folder, folder).entries}
+        return [
+            entry._replace(
+                label=placed[entry.path].label, part=entry.part or placed[entry.path].part
+            )
+            for entry in entries
+        ]
+    except (UserError, KeyError) as error:
+        raise UserError(f"{hint}, or put every scan in a class folder of {folder}.") from error

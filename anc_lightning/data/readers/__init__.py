@@ -1,0 +1,53 @@
+"""A reader per format. A file's first bytes choose it, whatever the extension says."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+from anc_lightning.base.errors import first_line
+from anc_lightning.data.readers import dicom, nifti, pictures
+from anc_lightning.data.readers.headers import (
+    FrameReader,
+    Header,
+    RawSlice,
+    TooLarge,
+    Unreadable,
+)
+
+
+def read_header(path: Path) -> Header:
+    """Describe a file and check it against the limits, without decoding its pixels."""
+    with _blaming(path):
+        return _reader(path).read_header(path)
+
+
+def open_frames(path: Path) -> FrameReader:
+    """A function that decodes any one frame of a file."""
+
+    def read(frame: int) -> RawSlice:
+        with _blaming(path):
+            return read_frame(frame)
+
+    with _blaming(path):
+        read_frame = _reader(path).open_frames(path)
+    return read
+
+
+def _reader(path: Path) -> ModuleType:
+    with path.open("rb") as file:
+        start = file.read(352)
+    for reader in (dicom, pictures, nifti):
+        if reader.recognises(start):
+            return reader
+    if start.startswith(b"PK"):
+        raise ValueError("an archive, which must be unpacked first")
+    raise ValueError("not a PNG, JPEG, TIFF, BMP, DICOM or NIfTI file" if start else "empty")
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # decoders raise many types on damaged files
+        raise Unreadable(f"{path} ({first_line(error)})", isinstance(error, TooLarge)) from error

@@ -1,0 +1,28 @@
+"""What DICOM and NIfTI share, so that one scan gives the same slices in both."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_CENTRE, _WIDTH = -600, 1500
+_LOW, _HIGH = _CENTRE - _WIDTH / 2, _CENTRE + _WIDTH / 2
+
+
+def lung_window(values: NDArray[Any], padding: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Clip Hounsfield units. Nothing real lies under the window, so that is padding too."""
+    impossible = ~(values >= _LOW)
+    air = values[~impossible].min(initial=_HIGH)
+    return np.where(padding | impossible, air, values).clip(max=_HIGH).astype(np.float32)
+
+
+def without_padding(values: NDArray[Any], padding: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Give padding the darkest real value, so that it has no say in the stretch."""
+    padding = padding | ~np.isfinite(values)
+    darkest = 0 if padding.all() else values[~padding].min()
+    return np.where(padding, darkest, values).astype(np.float32)
+
+
+def millimetres(value: float | None) -> str:
+    """Rounded, so that a decimal string and a float32 of it read alike."""
+    return f"{value:.4g}" if value else ""

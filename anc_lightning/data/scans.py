@@ -1,0 +1,186 @@
+"""Gather files into scans, choose among them and read their slices. No label is needed here."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from anc_lightning.base.errors import UserError, first_few
+from anc_lightning.base.files import digest
+from anc_lightning.data.finding import reason_to_skip, walk
+from anc_lightning.data.lungs import choose_slices
+from anc_lightning.data.readers import open_frames, read_header
+from anc_lightning.data.readers.headers import Header, RawSlice, Unreadable
+from anc_lightning.data.series import Candidate, describe, judge
+
+DEFAULT_SLICES = 16
+
+
+class ScanFile(NamedTuple):
+    path: Path
+    header: Header
+    name: str  # as it is shown, wherever the folder lies
+    owner: Hashable = ""  # files of different owners are never one series or examination
+
+    @property
+    def examination(self) -> Hashable:
+        series = self.header.series
+        return (self.owner, series.study or self.path.parent) if series else self.path
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A picture file, a NIfTI volume or a DICOM series."""
+
+    files: tuple[ScanFile, ...]
+    left_out: str = ""  # the reason; empty for a scan that is taken
+
+    @property
+    def header(self) -> Header:
+        return self.files[0].header
+
+    @property
+    def is_picture(self) -> bool:
+        return self.header.kind == "picture"
+
+    @property
+    def id(self) -> str:
+        return "" if self.is_picture else digest(self.files[0].name)
+
+    @property
+    def examination(self) -> Hashable:
+        return self.files[0].examination
+
+    @property
+    def description(self) -> str:
+        if self.header.series:
+            return describe(self.header.series)
+        return "picture" if self.is_picture else "NIfTI volume"
+
+    def most_slices(self, count: int | None) -> int:
+        """A picture file gives all its pages, since someone has already chosen them."""
+        total = sum(file.header.frames for file in self.files)
+        return total if self.is_picture or count is None else min(count, total)
+
+    def frames(self) -> list[tuple[ScanFile, int]]:
+        """Each slice's file and frame, by position or, if any lacks one, by instance number."""
+        frames = [(file, frame) for file in self.files for frame in range(file.header.frames)]
+        frames.sort(key=lambda item: item[0].header.instance)
+        if all(file.header.positions for file in self.files):
+            frames.sort(key=lambda item: item[0].header.positions[item[1]])
+        return frames
+
+
+class ScanSlice(NamedTuple):
+    file: ScanFile
+    frame: int
+    image: RawSlice
+
+
+def find_scans(
+    paths: Iterable[Path], series: str | None = None
+) -> tuple[list[Scan], dict[Path, str]]:
+    """The scans in these files and folders, taken or left out, and why other files are no scans.
+
+    Each path stands alone: a DICOM file that is named is a scan of its own, and is always taken.
+    """
+    scans: list[Scan] = []
+    skipped: dict[Path, str] = {}
+    unreadable: list[Unreadable] = []
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist. Check the path.")
+        found = {path / name: reason_to_skip(name) for name in walk(path)} if path.is_dir() else {}
+        skipped |= {file: reason for file, reason in found.items() if reason}
+        wanted = [file for file, reason in found.items() if not reason] if path.is_dir() else [path]
+        files = []
+        for file, header in zip(wanted, read_headers(wanted), strict=True):
+            if isinstance(header, Unreadable):
+                unreadable.append(header)
+            else:
+                files.append(ScanFile(file, header, str(file), header.patient))
+        scans += gather_scans(files, series if path.is_dir() else "all")
+    refuse_unreadable(unreadable)
+    return scans, skipped
+
+
+def read_headers(paths: Iterable[Path]) -> list[Header | Unreadable]:
+    def attempt(path: Path) -> Header | Unreadable:
+        try:
+            return read_header(path)
+        except Unreadable as error:
+            return copy(error)  # without the traceback, which holds the file's bytes
+
+    return [attempt(path) for path in paths]
+
+
+def refuse_unreadable(errors: Sequence[Unreadable]) -> None:
+    if errors:
+        raise Unreadable(first_few(sorted({error.files for error in errors}), 20))
+
+
+def gather_scans(files: Sequence[ScanFile], series: str | None) -> list[Scan]:
+    """Join DICOM files into series, and mark those that the rule, or `series`, leaves out."""
+    scans = [Scan((file,)) for file in files if file.header.series is None]
+    examinations: dict[Hashable, list[ScanFile]] = defaultdict(list)
+    for file in files:
+        if file.header.series:
+            examinations[file.examination].append(file)
+    for examination in examinations.values():
+        found = _split_into_series(examination)
+        reasons = judge([_candidate(members) for members in found], series)
+        scans += [Scan(tuple(members), why) for members, why in zip(found, reasons, strict=True)]
+    return scans
+
+
+def read_scan(scan: Scan, count: int | None = DEFAULT_SLICES) -> tuple[Iterator[ScanSlice], str]:
+    """A scan's chosen slices, decoded one at a time, and how they were chosen. None takes all."""
+    frames = scan.frames()
+    opened = lru_cache(maxsize=1)(open_frames)
+
+    def read(number: int) -> RawSlice:
+        file, frame = frames[number]
+        return opened(file.path)(frame)
+
+    numbers, how = choose_slices(read, len(frames), scan.most_slices(count))
+    return (ScanSlice(*frames[number], read(number)) for number in numbers), how
+
+
+def damaged_files(scan: Scan) -> list[Unreadable]:
+    """All of a scan's files that fail to decode, so that the user need not find them one by one."""
+    errors = []
+    for file in scan.files:
+        try:
+            read = open_frames(file.path)
+            for frame in range(file.header.frames):
+                read(frame)
+        except Unreadable as error:
+            errors.append(copy(error))
+    return errors
+
+
+def _split_into_series(files: Sequence[ScanFile]) -> list[list[ScanFile]]:
+    """A scout or a reformat that shares a series' UID is still a series apart."""
+    uses = Counter(file.header.series.uid for file in files if file.header.series)
+    found: dict[Hashable, list[ScanFile]] = defaultdict(list)
+    for file in files:
+        series = file.header.series
+        assert series is not None
+        folder = None
+        # Some anonymisers remove the series' UID, and some give every file a new one.
+        if not series.uid or (uses[series.uid] == 1 and file.header.frames == 1):
+            series, folder = replace(series, uid=""), file.path.parent
+        found[series, folder, file.header.frames > 0].append(file)
+    return list(found.values())
+
+
+def _candidate(files: Sequence[ScanFile]) -> Candidate:
+    positions = {position for file in files for position in file.header.positions}
+    series = files[0].header.series
+    assert series is not None
+    if len(positions) < 2:
+        return Candidate(series, sum(file.header.frames for file in files), 0)
+    return Candidate(series, len(positions), max(positions) - min(positions))

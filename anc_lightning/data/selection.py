@@ -1,0 +1,164 @@
+"""From a listing to the scans that a dataset takes, with a record of all that it does not."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from posixpath import commonpath
+from typing import NamedTuple
+
+from anc_lightning.base.errors import UserError, first_few
+from anc_lightning.data.archives import locate
+from anc_lightning.data.layouts.listing import Entry, Listing
+from anc_lightning.data.layouts.sheet import join_sheet
+from anc_lightning.data.patients import assign_patients, usable_ids
+from anc_lightning.data.readers.headers import Header, Unreadable
+from anc_lightning.data.scans import Scan, ScanFile, gather_scans, read_headers, refuse_unreadable
+from anc_lightning.data.spelling import unify
+from anc_lightning.data.tables import SUFFIXES
+
+# Not a sign or a decimal point: ER+ and ER-, or 1.5 and 15, are two classes.
+_PUNCTUATION = re.compile(r"(?<=[^\W\d])[ _-]+(?=\w)|[.,;]$")
+
+
+class Choice(NamedTuple):
+    """A series or volume that was taken, or anything that was left out."""
+
+    path: str
+    label: str
+    patient: str
+    site: str
+    description: str
+    slices: int  # taken from it; for one that was left out, those that it holds
+    taken: bool
+    reason: str
+
+
+@dataclass
+class Selection:
+    scans: list[Scan]  # those taken
+    entries: dict[str, Entry]  # by a file's name, with the final label, patient and site
+    left_out: list[Choice]
+    unreadable: list[Unreadable]  # to be reported with those that fail to decode
+    notes: list[str]
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({self.entries[scan.files[0].name].label for scan in self.scans})
+
+    def choice(self, scan: Scan, slices: int, reason: str) -> Choice:
+        names = [file.name for file in scan.files]
+        entry = self.entries[names[0]]
+        shared = len({name.startswith("/") for name in names}) == 1 and commonpath(names)
+        facts = (entry.label, entry.patient, entry.site, scan.description)
+        return Choice(shared or names[0], *facts, slices, not scan.left_out, reason)
+
+
+def select(listing: Listing, series: str | None, cache: Path) -> Selection:
+    skipped = [entry for entry in listing.entries if entry.left_out]
+    wanted = [entry for entry in listing.entries if not entry.left_out]
+    paths = {entry.path: locate(listing.base, entry.path, cache) for entry in wanted}
+    results = dict(zip(paths, read_headers(paths.values()), strict=True))
+    headers = {name: found for name, found in results.items() if isinstance(found, Header)}
+    unreadable = [found for found in results.values() if isinstance(found, Unreadable)]
+    if not headers or any(error.over_limit for error in unreadable):
+        refuse_unreadable(unreadable)
+
+    entries, notes = _identify(
+        [entry for entry in wanted if entry.path in headers], headers, listing
+    )
+    skipped += [entry for entry in entries if entry.left_out]
+    taken = {entry.path: entry for entry in entries if not entry.left_out}
+    files = [
+        ScanFile(paths[name], headers[name], name, (e.label, e.part, e.patient, e.unit))
+        for name, e in taken.items()
+    ]
+    scans = gather_scans(files, series)
+    selection = Selection(
+        [scan for scan in scans if not scan.left_out], taken, [], unreadable, listing.notes + notes
+    )
+    excluded = [selection.choice(s, len(s.frames()), s.left_out) for s in scans if s.left_out]
+    selection.left_out += excluded
+    for e in skipped:
+        slices = headers[e.path].frames if e.path in headers else 0
+        selection.left_out.append(
+            Choice(e.path, e.label, e.patient, e.site, "", slices, False, e.left_out)
+        )
+    selection.notes += _counts("DICOM series", [choice.reason for choice in excluded])
+    selection.notes += _counts("files", [entry.left_out for entry in skipped if entry.path])
+    selection.notes += _cautions(scans, skipped)
+    _check_classes(selection)
+    return selection
+
+
+def _identify(
+    entries: list[Entry], headers: dict[str, Header], listing: Listing
+) -> tuple[list[Entry], list[str]]:
+    """Settle each file's label, patient and site, in one spelling each."""
+    ids, notes = usable_ids(entries, [headers[entry.path] for entry in entries])
+    if listing.sheet:
+        entries, more = join_sheet(listing.sheet, listing.base, entries, ids)
+    else:
+        entries, more = assign_patients(entries, ids)
+    masks = {entry.mask for entry in entries}
+    entries = [e._replace(left_out="a mask") if e.path and e.path in masks else e for e in entries]
+    patients = [entry.patient for entry in entries]
+    sites = [e.site or (headers[e.path].site if e.path in headers else "") for e in entries]
+    labels = [entry.label for entry in entries]
+    columns = zip(entries, unify(labels), unify(patients), unify(sites), strict=True)
+    return [e._replace(label=a, patient=b, site=c) for e, a, b, c in columns], notes + more
+
+
+def _counts(what: str, reasons: Sequence[str]) -> list[str]:
+    counts = "; ".join(f"{reason} ({count:,})" for reason, count in Counter(reasons).most_common())
+    return [f"Left out {what}: {counts}."] if reasons else []
+
+
+def _cautions(scans: Sequence[Scan], skipped: Sequence[Entry]) -> list[str]:
+    taken = [scan for scan in scans if not scan.left_out]
+    notes = []
+    emptied = {scan.examination for scan in scans if scan.header.frames}
+    if emptied := emptied - {scan.examination for scan in taken}:
+        notes.append(
+            f"Examinations with no series to take, and so no slices: {len(emptied):,}. "
+            "dataset.series changes the rule."
+        )
+    if unoriented := sum(not scan.header.oriented for scan in taken):
+        notes.append(f"Volumes that state no orientation, and may be mirrored: {unoriented:,}.")
+    if len({scan.is_picture for scan in taken}) > 1:
+        notes.append("Pictures are mixed with series or volumes, and may be windowed differently.")
+    documents = (PurePosixPath(entry.path) for entry in skipped)
+    if tables := [
+        path.name for path in documents if len(path.parts) == 1 and path.suffix.lower() in SUFFIXES
+    ]:
+        notes.append(
+            f"Nothing was taken from {first_few(tables)}: to use a table's labels and patients, "
+            "give it as dataset.table."
+        )
+    return notes
+
+
+def _check_classes(selection: Selection) -> None:
+    """A class must not vanish because the rule for series left nothing of it."""
+    classes = selection.classes
+    lost = sorted({entry.label for entry in selection.entries.values()} - set(classes))
+    if lost or len(classes) < 2:
+        refuse_unreadable(selection.unreadable)
+    if lost:
+        choices = [c for c in selection.left_out if c.label == lost[0] and c.description]
+        found = sorted({f"'{choice.description}' ({choice.reason})" for choice in choices})
+        raise UserError(
+            f"class {lost[0]} has no series to take, only {first_few(found, 3)}. Choose with "
+            "dataset.series=TEXT, or take every series with dataset.series=all."
+        )
+    spelt: dict[str, str] = {}
+    for name in classes:
+        if (other := spelt.setdefault(_PUNCTUATION.sub("", name.casefold()), name)) != name:
+            raise UserError(
+                f"the labels '{other}' and '{name}' differ only in punctuation. Spell them alike, "
+                "or further apart if they are two classes."
+            )
+    if len(classes) < 2:
+        has = f"only one class, {classes[0]}" if classes else "no labelled scans"
+        raise UserError(f"the dataset has {has}. It needs two classes or more: check the labels.")
