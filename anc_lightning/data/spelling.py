@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 def tidy(text: str) -> str:
     """Without stray spaces or invisible characters, and with accents in one form."""
-    spaced = " ".join(unicodedata.normalize("NFKC", text).split())
+    spaced = " ".join(unicodedata.normalize("NFC", text).split())
     return spaced if spaced.isprintable() else "".join(filter(str.isprintable, spaced)).strip()
 
 
 def fold(text: str) -> str:
-    """The same for texts that differ only in spacing or letter case."""
-    return tidy(text).casefold()
+    """The same for texts that differ only in spacing, letter case or the width of letters."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
 def unify(values: Sequence[str]) -> list[str]:

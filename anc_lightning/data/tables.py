@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,6 +141,9 @@ def _texts(content: bytes) -> Iterator[tuple[str, Grid]]:
 def _sheets(content: bytes) -> Iterator[tuple[str, Grid]]:
     from openpyxl import load_workbook
 
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise ValueError(f"unpacked, it is over the limit of {MAX_BYTES >> 20} MiB")
     with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
         workbook = load_workbook(io.BytesIO(content), data_only=True)
     for sheet in workbook.worksheets:
