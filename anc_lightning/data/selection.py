@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from posixpath import commonpath
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from anc_lightning.data.layouts.sheet import join_sheet
 from anc_lightning.data.patients import assign_patients, usable_ids
 from anc_lightning.data.readers.headers import Header, Unreadable
 from anc_lightning.data.scans import Scan, ScanFile, gather_scans, read_headers, refuse_unreadable
-from anc_lightning.data.spelling import unify
+from anc_lightning.data.spelling import fold, unify
 from anc_lightning.data.tables import SUFFIXES
 
 # Not a sign or a decimal point: ER+ and ER-, or 1.5 and 15, are two classes.
@@ -50,9 +50,8 @@ class Selection:
     def choice(self, scan: Scan, slices: int, reason: str) -> Choice:
         names = [file.name for file in scan.files]
         entry = self.entries[names[0]]
-        shared = len({name.startswith("/") for name in names}) == 1 and commonpath(names)
         facts = (entry.label, entry.patient, entry.site, scan.description)
-        return Choice(shared or names[0], *facts, slices, not scan.left_out, reason)
+        return Choice(commonpath(names) or names[0], *facts, slices, not scan.left_out, reason)
 
 
 def select(listing: Listing, series: str | None, cache: Path) -> Selection:
@@ -87,7 +86,7 @@ def select(listing: Listing, series: str | None, cache: Path) -> Selection:
         )
     selection.notes += _counts("DICOM series", [choice.reason for choice in excluded])
     selection.notes += _counts("files", [entry.left_out for entry in skipped if entry.path])
-    selection.notes += _cautions(scans, skipped)
+    selection.notes += _scan_cautions(scans) + _table_cautions(list(taken.values()), skipped)
     _check_classes(selection)
     return selection
 
@@ -115,7 +114,7 @@ def _counts(what: str, reasons: Sequence[str]) -> list[str]:
     return [f"Left out {what}: {counts}."] if reasons else []
 
 
-def _cautions(scans: Sequence[Scan], skipped: Sequence[Entry]) -> list[str]:
+def _scan_cautions(scans: Sequence[Scan]) -> list[str]:
     taken = [scan for scan in scans if not scan.left_out]
     notes = []
     emptied = {scan.examination for scan in scans if scan.header.frames}
@@ -128,14 +127,22 @@ def _cautions(scans: Sequence[Scan], skipped: Sequence[Entry]) -> list[str]:
         notes.append(f"Volumes that state no orientation, and may be mirrored: {unoriented:,}.")
     if len({scan.is_picture for scan in taken}) > 1:
         notes.append("Pictures are mixed with series or volumes, and may be windowed differently.")
-    documents = (PurePosixPath(entry.path) for entry in skipped)
-    if tables := [
-        path.name for path in documents if len(path.parts) == 1 and path.suffix.lower() in SUFFIXES
-    ]:
+    return notes
+
+
+def _table_cautions(taken: Sequence[Entry], skipped: Sequence[Entry]) -> list[str]:
+    notes = []
+    unused = [e.path for e in skipped if "/" not in e.path and e.path.lower().endswith(SUFFIXES)]
+    if unused:
         notes.append(
-            f"Nothing was taken from {first_few(tables)}: to use a table's labels and patients, "
+            f"Nothing was taken from {first_few(unused)}: to use a table's labels and patients, "
             "give it as dataset.table."
         )
+    classes = {fold(label) for label in {entry.label for entry in taken} if not label.isdigit()}
+    places = Counter((entry.path.partition("/")[0], entry.label) for entry in taken)
+    moved = sum(n for (top, label), n in places.items() if fold(top) in classes - {fold(label)})
+    if moved:
+        notes.append(f"Files in a class's folder that the table gives another label: {moved:,}.")
     return notes
 
 

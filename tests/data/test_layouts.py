@@ -176,6 +176,22 @@ def test_a_sheet_is_joined_by_folder_name_and_lists_the_unmatched(load):
     assert "(1): 009." in dataset.notes[2]
 
 
+def test_numbered_series_folders_are_never_taken_for_patients(series, chest, load):
+    sheet = write("sheet.csv", "patient,label\n1,COVID\n2,Normal\n3,Normal\n")
+    for number, folder in enumerate(["x/2", "y/3", "z/3"], 1):
+        series(f"dicom/{folder}", chest(1), PatientID=str(number))
+    expected = [["1", "COVID"], ["2", "Normal"], ["3", "Normal"]]
+    assert listed(load("dicom", table=sheet), "patient label") == expected
+    draw(*(f"pictures/{name}/{number}/a.png" for name in "xyz" for number in (1, 2)))
+    with pytest.raises(UserError, match="no patient of"):
+        load("pictures", table=sheet)
+
+
+def test_a_label_that_contradicts_its_folder_is_mentioned(pictures, load):
+    table = write(pictures(count=2) / "labels.csv", CLEAN.replace(",Normal,7", ",COVID,7"))
+    assert load(table).notes[-1].endswith("another label: 1.")
+
+
 def test_a_sheet_is_joined_by_patient_id_or_a_volumes_name(series, nifti, chest, load):
     series("scans/x", chest(1), PatientID="A")
     series("scans/y", chest(1), PatientID="B")
@@ -187,7 +203,8 @@ def test_a_sheet_is_joined_by_patient_id_or_a_volumes_name(series, nifti, chest,
         ["C", "Normal"],
     ]
     Path("scans/x").rename("scans/B")
-    with pytest.raises(UserError, match=r"patient B .* by its folder, but A by its PatientID"):
+    Path("scans/y").rename("scans/A")
+    with pytest.raises(UserError, match=r"patient A .* by its folder, but B by its PatientID"):
         load("scans")
 
 

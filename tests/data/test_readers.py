@@ -163,6 +163,7 @@ def test_several_volumes_in_a_file_are_refused():
         load_slices("a.nii")
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
 @pytest.mark.parametrize("share", [0, 0.02, 0.04, 0.08, 0.5, 0.95])
 def test_a_file_cut_short_is_an_error(series, nifti, chest, share):
     for file in [*series("dicom", chest(1)).iterdir(), nifti("a.nii.gz", chest())]:
@@ -202,6 +203,13 @@ def test_public_series_are_ordered_by_position(real_data):
         files = list(map(pydicom.dcmread, folder.iterdir()))
         files.sort(key=lambda file: float(file.ImagePositionPatient[2]))
         assert_shows(folder, [(file.pixel_array - 1024.0).clip(max=150) for file in files])
+
+
+def test_a_public_series_saved_as_nifti_gives_the_same_slices(real_data, nifti):
+    folder = next(real_data.glob("covid-ct-md/*/*"))
+    files = sorted(map(pydicom.dcmread, folder.iterdir()), key=lambda f: f.ImagePositionPatient[2])
+    volume = np.int16([file.pixel_array for file in files]) - 1024
+    assert np.array_equal(load_slices(nifti("a.nii", volume, "SRA")), load_slices(folder))
 
 
 def test_public_nifti_reads_as_nibabel_says(real_data):

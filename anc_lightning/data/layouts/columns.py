@@ -11,7 +11,7 @@ from anc_lightning.data.tables import MissingColumns, Row, Table, read_table
 HEADINGS = {
     "path": ["path", "file", "file name", "file path", "image", "image name", "image path"],
     "label": ["label", "class", "diagnosis"],
-    "patient": ["patient", "patient id", "subject", "subject id", "case id", "pid", "mrn"],
+    "patient": ["patient", "patient id", "patient no", "subject", "subject id", "case id", "mrn"],
     "site": ["site", "hospital", "centre", "center", "institution"],
     "split": ["split", "subset"],
     "mask": ["mask", "mask path"],

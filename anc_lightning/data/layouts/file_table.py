@@ -8,7 +8,6 @@ from anc_lightning.data.finding import reason_to_skip, walk
 from anc_lightning.data.layouts.columns import columns_note, known, row_entry
 from anc_lightning.data.layouts.listing import Entry, Listing
 from anc_lightning.data.layouts.paths import path_finder
-from anc_lightning.data.spelling import fold
 from anc_lightning.data.tables import Row, Table
 
 
@@ -42,7 +41,7 @@ def list_table(
         named |= dict.fromkeys(found.values())
         for file in _files(base, entry._replace(**found)):
             earlier, first = entries.setdefault(file.path, (row, file))
-            if list(map(fold, first)) != list(map(fold, file)):
+            if not first.agrees_with(file):
                 raise UserError(
                     f"rows {earlier.number} and {row.number} of {table.path} both name "
                     f"{file.path}, and disagree. Keep one."

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anc_lightning.data.scans import DEFAULT_SLICES
+from anc_lightning.data.spelling import fold
 from anc_lightning.data.tables import Table
 
 PARTS = {
@@ -38,6 +39,9 @@ class Entry(NamedTuple):
     mask: str = ""
     unit: str = ""  # a folder that is one person's, whatever ids its files carry
     left_out: str = ""  # the reason
+
+    def agrees_with(self, other: "Entry") -> bool:
+        return list(map(fold, self)) == list(map(fold, other))
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Tell which layout a path has, and list it."""
 
+import os
 from pathlib import Path
 
 from anc_lightning.base.errors import UserError, first_few
@@ -26,16 +27,15 @@ def list_files(source: Files, cache: Path) -> Listing:
     if confined or source.layout in ("ucsd", "sars_cov_2"):
         folder = _unwrapped(folder)
 
-    if source.layout == "ucsd" or (
-        source.layout == "auto" and not source.table and is_ucsd(folder)
-    ):
+    is_open = source.layout == "auto" and not source.table
+    if source.layout == "ucsd" or (is_open and is_ucsd(folder)):
         return list_ucsd(folder, root, cache)
     if source.layout == "sars_cov_2":
         return list_sars_cov_2(folder, root)
     if source.table:
         return _list_with(read_columns(source.table, columns), folder, None)
     try:
-        if source.layout == "auto" and (table := _table_in(folder, source)):
+        if is_open and (table := _table_in(folder, source)):
             return _list_with(table, folder, confined)
     except UserError as error:
         if len(subfolders(folder)) < 2:
@@ -66,17 +66,12 @@ def _list_lone_table(source: Files) -> Listing:
 
 def _unwrapped(folder: Path) -> Path:
     """Go down through the lone folders that zips and downloads wrap their content in."""
-    while len(inner := subfolders(folder)) == 1 and inner[0].lower() not in (
-        *PARTS,
-        IMAGES.lower(),
-    ):
-        files = [
-            path.name for path in folder.iterdir() if path.is_file() and not is_junk(path.name)
-        ]
+    while len(inner := subfolders(folder)) == 1 and not _tables(folder):
+        files = (path.name for path in folder.iterdir() if path.is_file())
+        has_scans = not all(is_junk(name) or reason_to_skip(name) for name in files)
         deeper = folder / inner[0]
-        if _tables(folder) or not all(map(reason_to_skip, files)):
-            break
-        if not subfolders(deeper) and not _tables(deeper):
+        is_content = inner[0].lower() in (*PARTS, IMAGES.lower())
+        if has_scans or is_content or not (subfolders(deeper) or _tables(deeper)):
             break
         folder = deeper
     return folder
@@ -112,11 +107,8 @@ def _table_in(folder: Path, source: Files) -> Table | None:
 
 def _list_with(table: Table, folder: Path, confined: Path | None) -> Listing:
     """A folder of scans, and a table that should account for every one of them."""
-    found = [
-        Entry(path, left_out=reason_to_skip(path))
-        for path in walk(folder)
-        if folder / path != table.path
-    ]
+    itself = Path(os.path.relpath(table.path.resolve(), folder.resolve())).as_posix()
+    found = [Entry(path, left_out=reason_to_skip(path)) for path in walk(folder) if path != itself]
     if "path" not in table.columns:
         return Listing(folder, found, [columns_note(table)], sheet=table)
     listing = list_table(table, folder, [entry.path for entry in found], confined)

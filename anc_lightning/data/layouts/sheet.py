@@ -1,7 +1,7 @@
 """Join a clinical sheet, with a row per patient, to scans by folder name or by PatientID."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -22,6 +22,9 @@ def join_sheet(
     patients = _patients(sheet, base)
     match = _matcher(patients)
     names = _names(entries, match)
+    # Where the ids explain more patients than the names do, a name that matches is an accident.
+    if len(set(map(match, ids)) - {""}) > len(set(map(match, names)) - {""}):
+        names = [patient_id or name for name, patient_id in zip(names, ids, strict=True)]
     joined, unmatched = [], set()
     for entry, name, patient_id in zip(entries, names, ids, strict=True):
         keys = {match(name), match(patient_id)} - {""}
@@ -73,9 +76,7 @@ def _patients(sheet: Table, base: Path) -> dict[str, Entry]:
                 raise UserError(f"{where} names {row['mask']}, which is not in {base}. Correct it.")
         if not entry.label:
             entry = entry._replace(left_out="no label in the clinical sheet")
-        if list(map(fold, patients.setdefault(fold(entry.patient), entry))) != list(
-            map(fold, entry)
-        ):
+        if not patients.setdefault(fold(entry.patient), entry).agrees_with(entry):
             raise UserError(
                 f"{where} disagrees with an earlier row for patient {entry.patient}. Keep one, "
                 "or say which scan each is about in a path column."
@@ -103,27 +104,29 @@ def _matcher(patients: dict[str, Entry]) -> Callable[[str], str]:
 
 def _names(entries: Sequence[Entry], match: Callable[[str], str]) -> list[str]:
     """Each file's name at the one depth where patients are, so that 9/1/ is never patient 1's."""
-    paths = [_EXTENSION.sub("", entry.path).split("/") for entry in entries]
-    # Slices are often numbered as patients are, so a file's own name is the last resort.
-    ends = [
-        len(path) - (".nii" not in entry.path.lower())
+    paths = [tuple(_EXTENSION.sub("", entry.path).split("/")) for entry in entries]
+    # A volume is often named for its patient. A slice is just numbered, as patients may be.
+    named = [
+        path if ".nii" in entry.path.lower() else path[:-1]
         for path, entry in zip(paths, entries, strict=True)
     ]
-    parents: dict[int, dict[str, set[tuple[str, ...]]]] = defaultdict(lambda: defaultdict(set))
-    for *above, name in {
-        tuple(p[: i + 1]) for p, end in zip(paths, ends, strict=True) for i in range(end)
-    }:
-        if match(name):
-            parents[len(above)][name].add(tuple(above))
-    if not parents:
-        own = [path[-1] for path in paths]
-        is_unique = len({(path[-1], *path[:-1]) for path in paths}) == len(set(own))
-        return own if is_unique else [path[0] for path in paths]
-    # A patient's name occurs in one place. A series' number occurs under every patient.
-    depth = max(parents, key=lambda d: (sum(len(p) == 1 for p in parents[d].values()), -d))
-    names = [path[depth] if depth < end else "" for path, end in zip(paths, ends, strict=True)]
+    depth = _patients_depth(set(named), match)
+    if depth is None:
+        is_unique = len(set(paths)) == len({path[-1] for path in paths})
+        return [path[-1 if is_unique else 0] for path in paths]
+    names = [path[depth] if depth < len(path) else "" for path in named]
     _refuse_twins(set(names), match)
     return [name or entry.path for name, entry in zip(names, entries, strict=True)]
+
+
+def _patients_depth(paths: set[tuple[str, ...]], match: Callable[[str], str]) -> int | None:
+    """Patients are many names, each in few places. Series are few, each under every patient."""
+    places: dict[int, Counter[str]] = defaultdict(Counter)
+    for place in {path[: depth + 1] for path in paths for depth in range(len(path))}:
+        if match(place[-1]):
+            places[len(place) - 1][place[-1]] += 1
+    likely = [depth for depth, names in places.items() if len(names) >= max(names.values())]
+    return max(likely, key=lambda d: ([*places[d].values()].count(1), -d), default=None)
 
 
 def _refuse_twins(names: set[str], match: Callable[[str], str]) -> None:
