@@ -13,7 +13,7 @@ NO_LUNGS = "no lungs were found"
 _SIDE = 96  # lungs are measured on a thumbnail
 _PROBES = 24  # slices measured before the ends of the lungs are searched for
 _TISSUE, _AIR = -400, -950  # Hounsfield units; aerated lung lies between them
-_LEAST_PEAK, _SHARE_OF_PEAK = 0.02, 0.2
+_LEAST_PEAK, _SHARE_OF_PEAK = 0.02, 0.1
 
 
 def choose_slices(read: FrameReader, total: int, count: int) -> tuple[list[int], str]:
@@ -30,7 +30,7 @@ def choose_slices(read: FrameReader, total: int, count: int) -> tuple[list[int],
 
 
 def find_lungs(read: FrameReader, total: int) -> range | None:
-    """The unbroken run of slices with at least a fifth of the largest area of lung."""
+    """The unbroken run of slices with at least a tenth of the largest area of lung."""
     area = cache(lambda number: lung_area(read(number)))
     probes = np.unique(np.linspace(0, total - 1, _PROBES).round().astype(int)).tolist()
     peak = max(probes, key=area)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from anc_lightning.base.errors import UserError
-from anc_lightning.data import building, groups, load_slices
+from anc_lightning.data import building, load_slices
 from anc_lightning.data.classes import positive_class
 from anc_lightning.data.dataset import Files, load_dataset
 from anc_lightning.data.preprocessing import Crop
@@ -68,8 +68,7 @@ def test_identity_follows_content_and_labels_but_not_names_or_settings(pictures)
     assert len({original, relabelled, load(Path("moved")).id}) == 3
 
 
-def test_copies_tie_their_patients_together_even_across_classes(pictures, monkeypatch):
-    monkeypatch.setattr(groups, "_BLOCK", 5)
+def test_copies_tie_their_patients_together_even_across_classes(pictures):
     root = pictures(per_patient=2)
     original = Image.open(root / "COVID/patient-COVID-0/img0.png")
     original.resize((150, 110)).save(root / "Normal/patient-Normal-2/copy.jpg", quality=60)

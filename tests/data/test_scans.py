@@ -160,7 +160,7 @@ def test_the_ends_of_the_lungs_are_found_from_few_slices(below, length, above, c
 def test_lungs_that_the_field_of_view_cuts_are_found(real_data):
     (scan,), _ = find_scans([real_data / "formats/nifti"])
     slices, how = read_scan(scan)
-    assert "over the lungs" in how
+    assert how.endswith("over the lungs, slices 0 to 111")  # down to their thin bases
     assert min((found.image.pixels < -500).mean() for found in slices) > 0.05
 
 
@@ -213,3 +213,14 @@ def test_damaged_headers_and_pixels_are_named_together(series, chest, load):
         file.write_bytes(file.read_bytes()[:length])
     with pytest.raises(UserError, match=".*".join(file.name for file in files)):
         load("scans")
+
+
+def test_three_classes_of_dicom_train_from_the_command_line(series, noise, train):
+    for number in range(6):
+        for kernel in ("B30f", "B70f"):
+            tags = {"StudyInstanceUID": f"1.{number}", "ConvolutionKernel": kernel}
+            series(f"scans/{'abc'[number % 3]}/{number}", noise(), **tags)
+    options = ["dataset.series=b30|soft (2,5)", "dataset.slices=all", "protocol.validation=0"]
+    train("-m", "dataset=custom", "dataset.path=scans", *options)
+    (catalogue,) = Path("study").rglob("catalogue.csv")
+    assert (catalogue.read_text().count("B30f"), catalogue.read_text().count("B70f")) == (12, 0)
