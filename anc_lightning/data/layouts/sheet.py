@@ -1,0 +1,139 @@
+"""Join a clinical sheet, with a row per patient, to scans by folder name or by PatientID."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from anc_lightning.base.errors import UserError, first_few
+from anc_lightning.data.layouts.columns import known, row_entry
+from anc_lightning.data.layouts.listing import PARTS, Entry
+from anc_lightning.data.layouts.paths import path_finder
+from anc_lightning.data.spelling import fold
+from anc_lightning.data.tables import Table
+
+_EXTENSION = re.compile(r"\.[a-z]\w*(\.gz)?$", re.IGNORECASE)
+
+
+def join_sheet(
+    sheet: Table, base: Path, entries: Sequence[Entry], ids: Sequence[str]
+) -> tuple[list[Entry], list[str]]:
+    """Label each file, whose PatientID is in `ids`. Patients with no scan are added, left out."""
+    patients = _patients(sheet, base)
+    match = _matcher(patients)
+    names = _names(entries, match)
+    # Where the ids explain more patients than the names do, a name that matches is an accident.
+    if len(set(map(match, ids)) - {""}) > len(set(map(match, names)) - {""}):
+        names = [patient_id or name for name, patient_id in zip(names, ids, strict=True)]
+    joined, unmatched = [], set()
+    for entry, name, patient_id in zip(entries, names, ids, strict=True):
+        keys = {match(name), match(patient_id)} - {""}
+        if len(keys) > 1:
+            raise UserError(
+                f"{entry.path} is patient {name} of {sheet.path} by its folder, but {patient_id} "
+                "by its PatientID. Correct one, or list the folders in a path column."
+            )
+        if keys:
+            row = patients[keys.pop()]
+            part = row.part or PARTS.get(fold(entry.path.partition("/")[0]), "")
+            joined.append(row._replace(path=entry.path, part=part))
+        else:
+            unmatched.add(patient_id or name)
+            reason = "not in the clinical sheet"
+            joined.append(Entry(entry.path, patient=patient_id or name, left_out=reason))
+
+    seen = {entry.patient for entry in joined}
+    absent = [row for row in patients.values() if row.patient not in seen]
+    if len(absent) == len(patients):
+        raise UserError(
+            f"no patient of {sheet.path} ({first_few([row.patient for row in absent], 3)}) matches "
+            f"a folder's name or a PatientID ({first_few(sorted(unmatched), 3)}). Name the column "
+            "with dataset.columns.patient=HEADING, or ignore the sheet with dataset.layout=folders."
+        )
+    sides = {
+        "in the clinical sheet with no scan": [row.patient for row in absent],
+        "with scans but no row in the clinical sheet": sorted(unmatched),
+    }
+    notes = [
+        f"Left out patients {side} ({len(listed)}): {first_few(listed, 10)}."
+        for side, listed in sides.items()
+        if listed
+    ]
+    return [*joined, *(row._replace(left_out="no scan was found") for row in absent)], notes
+
+
+def _patients(sheet: Table, base: Path) -> dict[str, Entry]:
+    find = path_finder(sheet.path.parent, base)
+    patients: dict[str, Entry] = {}
+    for row in sheet.rows:
+        entry = row_entry(sheet, row)
+        where = f"row {row.number} of {sheet.path}"
+        if not entry.patient:
+            raise UserError(f"{where} has no patient. Fill it in, or delete the row.")
+        if known(row["mask"]):
+            entry = entry._replace(mask=find(row["mask"]))
+            if not entry.mask:
+                raise UserError(f"{where} names {row['mask']}, which is not in {base}. Correct it.")
+        if not entry.label:
+            entry = entry._replace(left_out="no label in the clinical sheet")
+        if not patients.setdefault(fold(entry.patient), entry).agrees_with(entry):
+            raise UserError(
+                f"{where} disagrees with an earlier row for patient {entry.patient}. Keep one, "
+                "or say which scan each is about in a path column."
+            )
+    return patients
+
+
+def _matcher(patients: dict[str, Entry]) -> Callable[[str], str]:
+    """From a name to its key in `patients`. Spreadsheets turn 007 into 7, so those match too."""
+    numbers = defaultdict(list)
+    for key in filter(str.isdecimal, patients):
+        numbers[int(key)].append(key)
+
+    def match(name: str) -> str:
+        key = fold(name)
+        if key in patients:
+            return key
+        alike = numbers.get(int(key), []) if key.isdecimal() else []
+        if len(alike) > 1:
+            raise UserError(f"{name} could be patient {' or '.join(alike)}. Write the ids alike.")
+        return alike[0] if alike else ""
+
+    return match
+
+
+def _names(entries: Sequence[Entry], match: Callable[[str], str]) -> list[str]:
+    """Each file's name at the one depth where patients are, so that 9/1/ is never patient 1's."""
+    paths = [tuple(_EXTENSION.sub("", entry.path).split("/")) for entry in entries]
+    # A volume is often named for its patient. A slice is just numbered, as patients may be.
+    named = [
+        path if ".nii" in entry.path.lower() else path[:-1]
+        for path, entry in zip(paths, entries, strict=True)
+    ]
+    depth = _patients_depth(set(named), match)
+    if depth is None:
+        is_unique = len(set(paths)) == len({path[-1] for path in paths})
+        return [path[-1 if is_unique else 0] for path in paths]
+    names = [path[depth] if depth < len(path) else "" for path in named]
+    _refuse_twins(set(names), match)
+    return [name or entry.path for name, entry in zip(names, entries, strict=True)]
+
+
+def _patients_depth(paths: set[tuple[str, ...]], match: Callable[[str], str]) -> int | None:
+    """Patients are many names, each in few places. Series are few, each under every patient."""
+    places: dict[int, Counter[str]] = defaultdict(Counter)
+    for place in {path[: depth + 1] for path in paths for depth in range(len(path))}:
+        if match(place[-1]):
+            places[len(place) - 1][place[-1]] += 1
+    likely = [depth for depth, names in places.items() if len(names) >= max(names.values())]
+    return max(likely, key=lambda d: ([*places[d].values()].count(1), -d), default=None)
+
+
+def _refuse_twins(names: set[str], match: Callable[[str], str]) -> None:
+    first: dict[str, str] = {}
+    for name in sorted(filter(match, names)):
+        if fold(other := first.setdefault(match(name), name)) != fold(name):
+            raise UserError(
+                f"both {other} and {name} could be the sheet's patient {match(name)}. Save the "
+                "ids as text, with their leading zeros."
+            )
