@@ -5,6 +5,7 @@ import importlib
 import sys
 
 COMMANDS = {
+    "audit": "say what is in a dataset and what is wrong with it",
     "train": "run one fit or a sweep",
     "report": "rebuild a study's page, tables and figures",
 }

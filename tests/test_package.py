@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "sweep",
     "reporting",
+    "auditing",
     "training",
     "explain",
     "study",

@@ -5,39 +5,50 @@ import importlib.util
 import site
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
 
 from anc_lightning.base.files import digest
+
+_OWN_MODELS = "anc_lightning.models."  # the rest of our code is covered by a revision number
 
 
 @cache
 def source_digest(module: str) -> str:
-    """Cover an imported module and what it imports from its own package, ours or local files.
+    """Cover a module and all that it imports from local files or from our models.
 
-    Other installed libraries are left out, and so are comments, docstrings and layout.
+    Installed libraries are left out, and so are comments, docstrings and layout.
     """
-    packages = {module.partition(".")[0], __name__.partition(".")[0]}
     sources: dict[str, str] = {}
     pending = [module]
     while pending:
         name = pending.pop()
-        file = getattr(sys.modules.get(name), "__file__", None) or ""
-        if name in sources or not file.endswith(".py") or name.startswith(f"{__package__}."):
-            continue
-        if name.partition(".")[0] in packages or not is_library(sys.modules[name]):
-            tree = ast.parse(Path(file).read_bytes())
+        if name not in sources and (spec := _own_spec(name)):
+            tree = ast.parse(Path(str(spec.origin)).read_bytes())
             sources[name] = ast.unparse(_WithoutDocstrings().visit(tree))
-            pending += _imports(tree, sys.modules[name].__package__)
-    return digest(sources)
+            pending += _imports(tree, spec.parent)
+    return digest(sources) if sources else ""
 
 
-def is_library(module: ModuleType) -> bool:
-    """Whether a module came with Python or was installed, as opposed to being a local file."""
-    file = Path(getattr(module, "__file__", None) or "")
-    installed = any(map(file.is_relative_to, [*site.getsitepackages(), site.getusersitepackages()]))
-    return installed or module.__name__.partition(".")[0] in sys.stdlib_module_names
+def _own_spec(name: str) -> ModuleSpec | None:
+    """Found on the path, since an import within a function may not have run yet."""
+    package = name.partition(".")[0]
+    with suppress(ImportError, ValueError):  # a class or function, and no module
+        if name.startswith(_OWN_MODELS) or (package != "anc_lightning" and _is_local(package)):
+            spec = importlib.util.find_spec(name)
+            return spec if spec and str(spec.origin).endswith(".py") else None
+    return None
+
+
+def _is_local(package: str) -> bool:
+    """Whether it neither came with Python nor was installed."""
+    spec = None if package in sys.stdlib_module_names else importlib.util.find_spec(package)
+    if spec is None:
+        return False
+    place = Path(spec.origin or next(iter(spec.submodule_search_locations or []), ""))
+    return not any(map(place.is_relative_to, [*site.getsitepackages(), site.getusersitepackages()]))
 
 
 def _imports(tree: ast.AST, package: str | None) -> Iterator[str]:

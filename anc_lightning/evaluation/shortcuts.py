@@ -1,5 +1,10 @@
 """Decide whether a control, which ought to fail, has found a shortcut."""
 
+CONTROLS = {
+    "control_metadata": "File metadata alone",
+    "control_histogram": "Grey histogram alone",
+    "control_border": "Image border alone",
+}
 MARGIN = 15  # points of balanced accuracy over chance
 
 
@@ -7,3 +12,18 @@ def is_shortcut(balanced_accuracy: float, interval_low: float, classes: int) -> 
     """Both figures are in percent."""
     chance = 100 / classes
     return balanced_accuracy >= chance + MARGIN and interval_low > chance
+
+
+def shortcut_warning(
+    control: str, accuracy: float, balanced: float, interval: tuple[float, float], classes: int
+) -> str | None:
+    """`interval` is that of the balanced accuracy."""
+    low, high = interval
+    if not is_shortcut(balanced, low, classes):
+        return None
+    return (
+        f"Shortcut: {control} gives {accuracy:.1f}% accuracy (balanced {balanced:.1f}, 95% "
+        "interval "
+        f"{low:.1f} to {high:.1f}; chance {100 / classes:.0f}). "
+        "A method can score well here without seeing disease."
+    )

@@ -30,7 +30,10 @@ def corrected_t_test(differences: ArrayLike, folds: int) -> Difference:
     values = np.asarray(differences, np.float64)
     mean, freedom = float(values.mean()), len(values) - 1
     error = float(np.sqrt((1 / len(values) + 1 / (folds - 1)) * values.var(ddof=1)))
-    p = 2 * stdtr(freedom, -abs(mean) / error) if error else float(mean == 0)
+    if error < 1e-12 < abs(mean):
+        # t would be infinite, on a few folds' luck. This is the chance that all their signs agree.
+        return Difference(mean, np.nan, np.nan, 0.5**freedom)
+    p = 2 * stdtr(freedom, -abs(mean) / error) if error >= 1e-12 else 1.0
     margin = error * float(stdtrit(freedom, 1 - ALPHA / 2))
     return Difference(mean, mean - margin, mean + margin, float(p))
 

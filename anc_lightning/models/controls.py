@@ -1,5 +1,7 @@
 """Features that ought to say nothing of the disease. If they do, the data has a shortcut."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,13 +15,14 @@ _MEASUREMENTS = ["width", "height", "thickness", "spacing"]
 _BORDER_SIDE = 32
 
 
-def metadata(dataset: Dataset) -> Values:
+def metadata(dataset: Dataset, fields: Sequence[str] = tuple(METADATA)) -> Values:
     """Sizes as numbers, and a column for each value of the rest. No pixel is looked at."""
-    table = dataset.catalogue[METADATA]
+    table = dataset.catalogue[list(fields)]
     numbers = table.filter(_MEASUREMENTS).apply(pd.to_numeric, errors="coerce").fillna(-1)
-    numbers["aspect"] = numbers.width / numbers.height
-    names = pd.get_dummies(table.drop(columns=_MEASUREMENTS, errors="ignore"))
-    return numbers.join(names).to_numpy(np.float64)
+    if {"width", "height"} <= set(fields):
+        numbers["aspect"] = numbers.width / numbers.height
+    names = [pd.get_dummies(table[field]) for field in fields if field not in _MEASUREMENTS]
+    return np.hstack([numbers, *names]).astype(np.float64)
 
 
 def histogram(dataset: Dataset, bins: int = 32) -> Values:

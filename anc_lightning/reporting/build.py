@@ -12,7 +12,6 @@ from filelock import FileLock
 
 from anc_lightning import __version__
 from anc_lightning.base.files import replacing, write_json
-from anc_lightning.reporting import findings
 from anc_lightning.reporting.csv_files import csv_files
 from anc_lightning.reporting.formats import markdown_text, to_csv, to_markdown
 from anc_lightning.reporting.latex import to_document, to_latex
@@ -38,7 +37,7 @@ def build_report(
     # Of two sweeps that end together, the later must see the other's fits.
     with FileLock(folder / ".locks" / "report"):
         study = Study(folder)
-        report = Report(study, read_sections(study, against, share), share)
+        report = Report(study, read_sections(study, against), share)
         files = {name: text.encode() for name, text in _text_files(report).items()}
         stamp = hashlib.sha256(b"".join([f"{__version__}{page}".encode(), *files.values()]))
         before = read_manifest(report.folder)
@@ -69,13 +68,13 @@ def _text_files(report: Report) -> dict[str, str]:
         files[f"{stem}.md"] = "\n".join(map(to_markdown, own))
         files[f"{stem}.csv"] = to_csv(pd.concat(table.values for table in own))
         files[f"{stem}.tex"] = to_latex(own)
-    gaps = [
-        markdown_text(f"{section.name}: {gap}") + "\n"
+    warnings = [
+        markdown_text(f"Warning on {section.name}: {sentence}") + "\n"
         for section in report.sections
-        for gap in findings.gaps(section)
+        for sentence in report.warnings(section)
     ]
     return files | {
-        "tables.md": "\n".join([*map(to_markdown, tables), *gaps]),
+        "tables.md": "\n".join([*map(to_markdown, tables), *warnings]),
         "tables.tex": to_document(tables),
         "methods.txt": "\n".join(map(str, report.methods)),
     }

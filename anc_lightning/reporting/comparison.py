@@ -35,7 +35,7 @@ class Comparison:
         tests = [
             _named(own, other) | _test_draws(own.patients, other.patients)
             for own, other in self.against.items()
-            if own.patients and other.patients
+            if own.patients and other.patients and _shared_runs(own, other)
         ]
         return self._adjusted(tests)
 
@@ -55,6 +55,10 @@ def verdict(test: pd.Series) -> str:
     if test.p_holm >= ALPHA:
         return "no detectable difference"
     return "better" if test.difference > 0 else "worse"
+
+
+def _shared_runs(own: Summary, other: Summary) -> int:
+    return len(set(own.results.complete_runs) & set(other.results.complete_runs))
 
 
 def _named(own: Summary, other: Summary) -> dict[str, object]:

@@ -11,7 +11,7 @@ from anc_lightning.reporting.misclassified import misclassified
 from anc_lightning.reporting.section import Section
 from anc_lightning.reporting.summary import Summary
 
-_WHOSE = ["dataset", "origin", "split", "method"]
+_WHOSE = ["dataset", "origin", "groups", "split", "method"]
 _INTERVAL = ["indicator", "mean", "sd", "low", "high"]
 _TEST = ["against", "table", "test", "difference", "low", "high", "p", "p_holm"]
 
@@ -34,6 +34,11 @@ def csv_files(sections: Sequence[Section], share: bool) -> dict[str, str]:
         if not share:
             rows = (_with_classes(own, own.patient_predictions) for own in by_patient)
             tables["patient-predictions"] = _stacked(rows, [])
+    if by_site := [(own, *pair) for own in scored for pair in own.sites.items()]:
+        overall = (
+            _named(own, s.overall, "indicator").assign(site=site) for own, site, s in by_site
+        )
+        tables["site-summary"] = _stacked(overall, ["site", *_INTERVAL])
     if not share and scored:
         tables["misclassified"] = _stacked(
             (misclassified(s).assign(**s.reference.names) for s in sections if s.scored), ["slice"]
@@ -61,7 +66,7 @@ def _slice_predictions(summary: Summary) -> pd.DataFrame:
         group=kept_together(results.catalogue, results.split["kind"])
     )
     rows = results.predictions[["run", "fold", "slice", *results.probability_columns]].join(
-        catalogue[["path", "frame", "patient", "group", "label"]], on="slice"
+        catalogue[["path", "frame", "patient", "site", "group", "label"]], on="slice"
     )
     return _with_classes(summary, rows).sort_values(["run", "fold", "path", "frame"])
 

@@ -26,10 +26,12 @@ def publish(report: Report, description: RunDescription) -> str | None:
     logged, saved = notes.with_suffix(".summary"), notes.with_suffix(".workspace")
     needs_workspace = description.mode == "online" and not saved.exists()
     if needs_workspace or not (logged.exists() and logged.read_text() == manifest["stamp"]):
+        # Fig. 3's raw slices come before the crop, which may be there to cut off a name.
+        figures = [name for name in manifest["files"] if re.fullmatch(r"(?!fig03).*\.png", name)]
         with tracking(description) as tracker:
             tracker.log_files(
                 {stem: _table(report, stem) for stem in {t.stem for t in report.measured_tables}},
-                [report.folder / name for name in manifest["files"] if name.endswith(".png")],
+                [report.folder / name for name in figures],
             )
             entity = tracker.run.entity
         write_text(logged, manifest["stamp"] or "")

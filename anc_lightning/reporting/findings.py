@@ -3,9 +3,16 @@
 import numpy as np
 
 from anc_lightning.base.errors import first_few
-from anc_lightning.evaluation.shortcuts import is_shortcut
+from anc_lightning.evaluation.shortcuts import CONTROLS, shortcut_warning
 from anc_lightning.reporting.comparison import verdict
-from anc_lightning.reporting.phrases import caveats, listed, method_name, p_is, span
+from anc_lightning.reporting.phrases import (
+    caveats,
+    difference_span,
+    listed,
+    method_name,
+    p_is,
+    span,
+)
 from anc_lightning.reporting.section import Section
 from anc_lightning.reporting.summary import Summary
 
@@ -56,7 +63,8 @@ def ablation_verdicts(section: Section, only_attention: bool = False) -> list[st
         effect = effects.get(verdict(test), "made no detectable difference")
         name, other = method_name(own.method), method_name(parent.method)
         evidence = (
-            f"{test.difference:+z.1f} points of MCC (95% interval {span(test.low, test.high)}; "
+            f"{test.difference:+z.1f} points of MCC (95% interval "
+            f"{difference_span(test.low, test.high)}; "
             f"adjusted {p_is(test.p_holm)})"
         )
         if is_attention:
@@ -70,7 +78,8 @@ def warnings(section: Section) -> list[str]:
     return [
         *table8_warnings(section),
         *caveats(section.dataset, section.split),
-        *gaps(section),
+        *(item["text"] for item in section.audit if item["kind"] not in CONTROLS),
+        *_gaps(section),
     ]
 
 
@@ -81,10 +90,19 @@ def table8_warnings(section: Section) -> list[str]:
         "and flatters it. Sweep with one protocol.validation above 0 to get a tuned row."
         for settings in section.untuned
     ]
-    return [*filter(None, map(_shortcut, section.controls)), *on_test]
+    shortened = [
+        f"{method_name(own.method)} has only the runs that all its settings have: {count} fewer "
+        "than the fullest. Finish the others' runs."
+        for own in section.methods
+        if (count := own.method.get("runs_left_out"))
+    ]
+    # A control that ran on these folds speaks for itself.
+    ran = {own.method["model"] for own in section.controls}
+    audited = [item["text"] for item in section.audit if item["kind"] in CONTROLS.keys() - ran]
+    return [*filter(None, map(_shortcut, section.controls)), *audited, *on_test, *shortened]
 
 
-def gaps(section: Section) -> list[str]:
+def _gaps(section: Section) -> list[str]:
     """What was begun and is not in the tables."""
     absent = listed([method["label"] for method in section.absent])
     return [
@@ -95,11 +113,6 @@ def gaps(section: Section) -> list[str]:
 
 def _shortcut(control: Summary) -> str | None:
     scores, classes = control.slices, len(control.results.dataset["classes"])
-    balanced, (low, high) = scores.mean("balanced_accuracy"), scores.interval("balanced_accuracy")
-    if not is_shortcut(balanced, low, classes):
-        return None
-    return (
-        f"Shortcut: {method_name(control.method)} gives {scores.mean('accuracy'):.1f}% accuracy "
-        f"(balanced {balanced:.1f}, 95% interval {span(low, high)}; chance {100 / classes:.0f}). "
-        "A method can score well here without seeing disease."
-    )
+    figures = (scores.mean("accuracy"), scores.mean("balanced_accuracy"))
+    interval = scores.interval("balanced_accuracy")
+    return shortcut_warning(method_name(control.method), *figures, interval, classes)

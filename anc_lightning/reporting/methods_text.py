@@ -5,18 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from anc_lightning.base.privacy import arguments_without_paths, without_paths
 from anc_lightning.evaluation.scores import DRAWS
 from anc_lightning.reporting.paper import CITATION, PROTOCOL
 from anc_lightning.reporting.phrases import (
     contents,
     counted,
+    grouping,
     is_from_scratch,
     listed,
     method_name,
     resampled,
+    split_name,
 )
 from anc_lightning.reporting.section import Section
-from anc_lightning.reporting.sharing import arguments_without_paths
 from anc_lightning.study.labels import Record
 
 _FOLDS = {
@@ -81,9 +83,9 @@ def _data(section: Section, methods: Sequence[Record]) -> str:
     dataset, split = section.dataset, section.split
     crops = [method["settings"]["crop"] for method in methods]
     crop = f", cropped by {_either(crops)} pixels (top, left, bottom, right)" * any(map(any, crops))
-    together = (
-        "each patient's slices and near-duplicates" if dataset["patients"] else resampled(dataset)
-    )
+    together = f"each {grouping(dataset)}'s slices and their near-duplicates"
+    if dataset["inferred"]:
+        together += " (groups were inferred from the slices' looks, for want of patient ids)"
     shares = _either(f"{100 * method['settings']['validation']:g}%" for method in methods)
     validation = f" Of each fit's training data, {shares} was set aside for validation."
     folds = _FOLDS[split["kind"]].format(folds=split["folds"], together=together)
@@ -129,9 +131,14 @@ def _network(method: Record) -> str:
     names = {"lr": "peak learning rate", "weight_decay": "weight decay"}
     options = [f"{name} {optimizer[key]}" for key, name in names.items() if key in optimizer]
     options.append(f"batches of {settings['batch_size']}")
-    start = "from pretrained weights" if model["network"].get("pretrained") else "from scratch"
+    # Of a user's network with no such key, we cannot know.
+    is_ours = model["network"]["_target_"].startswith("anc_lightning.")
+    pretrained = model["network"].get("pretrained", False if is_ours else None)
+    start = (
+        "" if pretrained is None else " from pretrained weights" if pretrained else " from scratch"
+    )
     return (
-        f"trained {start}{_permuted(method)} for {counted(settings['epochs'], 'epoch')} with "
+        f"trained{start}{_permuted(method)} for {counted(settings['epochs'], 'epoch')} with "
         f"{_short(optimizer)} ({', '.join(options)}) "
         f"and {views}"
     )
@@ -145,7 +152,12 @@ def _estimator(method: Record) -> str:
     if model.get("control"):
         return f"given{_permuted(method)} to a {_short(model['estimator'])}, for control"
     kind = kind.replace("shannon", "wavelet Shannon").replace("renyi", "wavelet Rényi")
-    return f"fitted{_permuted(method)} to standardised {kind} of the plain slices"
+    estimator = without_paths(model["estimator"])
+    settings = ", ".join(f"{key} {estimator[key]}" for key in estimator if key != "_target_")
+    is_ours = estimator["_target_"].startswith("anc_lightning.")
+    how = "" if is_ours else f", as {_short(estimator)}({settings}),"
+    scaled = "" if model.get("raw_features") else "standardised "
+    return f"fitted{_permuted(method)}{how} to {scaled}{kind} of the plain slices"
 
 
 def _permuted(method: Record) -> str:
@@ -198,7 +210,10 @@ def _departures(section: Section, methods: Sequence[Record]) -> list[str]:
         crop = crop.replace(str([0] * 4), "none")
         lines.append(f"Crop: {crop}, where the paper cuts 200 pixels from each side of 1024.")
     if split["kind"] != "slice":
-        lines.append(f"The split is '{split['kind']}', where the paper appears to split by image.")
+        lines.append(
+            f"Split: {split_name(section.dataset, split)}, where the paper appears to split by "
+            "image."
+        )
     if _setting(methods, "validation") not in ("0", "0.0") or split["kind"] == "official":
         lines.append("Validation slices are not trained on, where the paper sets none aside.")
     if scratch := [method_name(m, marked=False) for m in methods if is_from_scratch(m)]:

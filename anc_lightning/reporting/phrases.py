@@ -12,11 +12,20 @@ def dataset_name(dataset: Record) -> str:
     return dataset["label"] + (" (synthetic)" if dataset["origin"] == "synthetic" else "")
 
 
+def grouping(dataset: Record) -> str:
+    """What stands for a patient in this dataset."""
+    kinds = {
+        "patient": dataset["patients"],
+        "scan": dataset["without_patient"] - dataset["inferred"],
+        "inferred group": dataset["inferred"],
+    }
+    return " or ".join(kind for kind, count in kinds.items() if count)
+
+
 def split_name(dataset: Record, split: Record) -> str:
     if split["kind"] == "official":
         return f"split {split['label']}"
-    unit = split["label"] if dataset["patients"] else split["label"].replace("patient", "image")
-    return f"{split['folds']} folds by {unit}"
+    return f"{split['folds']} folds by {split['label'].replace('patient', grouping(dataset))}"
 
 
 def contents(dataset: Record) -> str:
@@ -28,7 +37,7 @@ def contents(dataset: Record) -> str:
 
 
 def resampled(dataset: Record) -> str:
-    return "patients" if dataset["patients"] else "sets of near-duplicates"
+    return grouping(dataset).replace(" or ", "s or ") + "s"
 
 
 def training(method: Record) -> str:
@@ -78,6 +87,11 @@ def span(low: float, high: float) -> str:
     return "undefined" if math.isnan(low) else f"{number(low, 1)} to {number(high, 1)}"
 
 
+def difference_span(low: float, high: float) -> str:
+    """On few folds, a t interval can run past what two MCCs could differ by."""
+    return span(max(low, -200), min(high, 200))
+
+
 def p_value(p: float) -> str:
     return "" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -90,19 +104,24 @@ def caveats(dataset: Record, split: Record) -> list[str]:
     """What may make the figures from this split mislead."""
     if split["kind"] == "slice":
         return ["Split by slice: a patient can be on both sides of a fold, which flatters results."]
-    if split["kind"] == "official":
-        shared = f"{split['shared']} patients or sets of near-duplicates are in two official parts."
+    if split["kind"] in ("official", "site"):
+        sides = "official parts" if split["kind"] == "official" else "sites"
+        shared = (
+            f"{split['shared']} {resampled(dataset)}, with their near-duplicates, are in two "
+            f"{sides}."
+        )
         return [shared] if split["shared"] else []
     sentences = []
-    if dataset["without_patient"]:
+    if dataset["inferred"]:
         sentences.append(
-            f"{dataset['without_patient']} of {dataset['slices']} slices have no patient id: only "
-            "their near-duplicates are kept together, so a patient may be on both sides of a fold."
+            f"Groups were inferred: {dataset['inferred']} of {dataset['slices']} slices have no "
+            "patient id, and stay with their look-alikes. A patient may still be on both sides of "
+            "a fold."
         )
-    if dataset["mixed_patients"]:
+    if unnamed := dataset["without_patient"] - dataset["inferred"]:
         sentences.append(
-            f"{dataset['mixed_patients']} patient ids occur in more than one class, "
-            "and each counts as one person."
+            f"{unnamed} of {dataset['slices']} slices are of scans with no patient id, so two "
+            "examinations of one person may be on both sides of a fold."
         )
     if dataset["largest_group"] > _UNEVEN * dataset["slices"] / split["folds"]:
         sentences.append(

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
+from anc_lightning.reporting import findings
+from anc_lightning.reporting.breakdowns import leakage, side_by_side, site_table
 from anc_lightning.reporting.methods_text import MethodsText, methods_text
 from anc_lightning.reporting.paper import papers_table
 from anc_lightning.reporting.phrases import method_name
 from anc_lightning.reporting.section import Section
 from anc_lightning.reporting.summary import Summary
 from anc_lightning.reporting.table import Table
-from anc_lightning.reporting.tables import section_tables, side_by_side
+from anc_lightning.reporting.tables import section_tables
 from anc_lightning.study.store import Study
 
 
@@ -31,7 +34,18 @@ class Report:
     @cached_property
     def tables(self) -> dict[Section, list[Table]]:
         first = next((section.split["dataset"] for section in self.scored), None)
-        return {s: list(section_tables(s, s.split["dataset"] == first)) for s in self.sections}
+        return {section: [] for section in self.sections} | {
+            section: [
+                *section_tables(section, section.split["dataset"] == first),
+                *site_table(section),
+                *leakage(section, self.sections),
+            ]
+            for section in self.scored
+        }
+
+    def warnings(self, section: Section) -> list[str]:
+        leaks = (table.warnings for table in self.tables[section] if table.stem == "leakage")
+        return [*findings.warnings(section), *chain(*leaks)]
 
     @cached_property
     def measured_tables(self) -> list[Table]:

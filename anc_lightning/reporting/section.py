@@ -1,14 +1,13 @@
 """Everything that a study has on one split of one dataset. Only these methods are compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
 from anc_lightning.base.errors import UserError, did_you_mean
 from anc_lightning.reporting.comparison import Comparison
 from anc_lightning.reporting.phrases import dataset_name, is_control, split_name
-from anc_lightning.reporting.sharing import method_without_paths
 from anc_lightning.reporting.summary import Summary
 from anc_lightning.reporting.tuning import swept_models, tuned
 from anc_lightning.study.labels import Record
@@ -25,6 +24,7 @@ class Section:
     untuned: list[list[Results]]  # the settings of each swept model that has no tuned row
     absent: list[Record]  # methods that a sweep began, and that have no fit
     against: str | None
+    audit: list[Record]  # the warnings of the dataset's audit
 
     @property
     def name(self) -> str:
@@ -78,12 +78,10 @@ class Section:
         return Comparison(7, rows, parents)
 
 
-def read_sections(study: Study, against: str | None, share: bool) -> list[Section]:
+def read_sections(study: Study, against: str | None) -> list[Section]:
     stored = list(read_results(study))
-    if share:
-        stored = [replace(own, method=method_without_paths(own.method)) for own in stored]
     sections = [
-        _section(study, list(results), against, share)
+        _section(study, list(results), against)
         for _, results in groupby(stored, lambda own: own.split_id)
     ]
     if not sections:
@@ -97,19 +95,17 @@ def read_sections(study: Study, against: str | None, share: bool) -> list[Sectio
     return sections
 
 
-def _section(study: Study, results: Sequence[Results], against: str | None, share: bool) -> Section:
+def _section(study: Study, results: Sequence[Results], against: str | None) -> Section:
     first, rows, untuned = results[0], list(results), []
     for settings in swept_models(results):
-        if row := tuned(study, settings):
+        if row := tuned(study, settings, [own.method["label"] for own in rows]):
             rows.append(row)
         else:
             untuned.append(settings)
     begun = {m for sweep in study.sweeps for s, m in sweep["methods"] if s == first.split_id}
     begun -= {own.method_id for own in results}
-    absent = [
-        method_without_paths(method) if share else method
-        for key, method in study.methods.items()
-        if key in begun
-    ]
+    absent = [method for key, method in study.methods.items() if key in begun]
     summaries = list(map(Summary, rows))
-    return Section(first.split_id, first.dataset, first.split, summaries, untuned, absent, against)
+    audit = study.audit(first.split["dataset"])["warnings"]
+    facts = (first.split_id, first.dataset, first.split)
+    return Section(*facts, summaries, untuned, absent, against, audit)

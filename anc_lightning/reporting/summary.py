@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from anc_lightning.base.errors import first_few
 from anc_lightning.evaluation.confusion import Values, from_confusion
 from anc_lightning.evaluation.scores import Predictions, bootstrap, interval
+from anc_lightning.reporting.phrases import grouping
 from anc_lightning.study.labels import Record
 from anc_lightning.study.results import Results
 
@@ -57,6 +58,7 @@ class Summary:
         return {
             "dataset": results.dataset["label"],
             "origin": results.dataset["origin"],
+            "groups": grouping(results.dataset),
             "split": results.split["label"],
             "method": results.method["label"],
         }
@@ -87,6 +89,14 @@ class Summary:
     def patients(self) -> Scores | None:
         rows = self.patient_predictions
         return self._score(rows) if len(rows) else None
+
+    @cached_property
+    def sites(self) -> dict[str, Scores]:
+        """Of each site's slices, where there are several sites."""
+        rows = self.pooled.join(self.results.catalogue[["label", "group", "site"]], on="slice")
+        if rows.site.nunique() < 2:
+            return {}
+        return {site or "unknown": self._score(own) for site, own in rows.groupby("site")}
 
     @cached_property
     def fold_mcc(self) -> pd.Series:

@@ -1,8 +1,13 @@
-"""A table, before it takes the form of a terminal, Markdown, LaTeX or HTML."""
+"""A table and its cells, before they take the form of a terminal, Markdown, LaTeX or HTML."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+
+from anc_lightning.reporting.phrases import number, span
+from anc_lightning.reporting.summary import Scores
 
 HEADINGS = {
     "sensitivity": "Sens.",
@@ -18,6 +23,7 @@ HEADINGS = {
     "pr_auc": "PR-AUC",
     "brier": "Brier",
 }
+HEADLINE = ("accuracy", "mcc", "auc")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,3 +41,21 @@ class Table:
     @property
     def notes(self) -> str:
         return " ".join([self.caption, *self.warnings])
+
+
+def score_values(scores: Scores, names: Sequence[str], prefix: str = "") -> dict[str, object]:
+    return {
+        f"{prefix}{name}" + ("" if column == "mean" else f"_{column}"): value
+        for name in names
+        for column, value in scores.overall.loc[name].items()
+    }
+
+
+def mean_cell(scores: Scores, name: str) -> str:
+    mean, sd = scores.mean(name), scores.overall.at[name, "sd"]
+    return number(mean) if np.isnan(sd) else f"{number(mean)} ± {number(sd)}"
+
+
+def interval_cell(scores: Scores, name: str) -> str:
+    mean = scores.mean(name)
+    return number(mean) if np.isnan(mean) else f"{number(mean, 1)} ({span(*scores.interval(name))})"

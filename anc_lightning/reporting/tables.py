@@ -10,6 +10,7 @@ from anc_lightning.reporting import findings
 from anc_lightning.reporting.comparison import Comparison, verdict
 from anc_lightning.reporting.phrases import (
     caveats,
+    difference_span,
     is_control,
     method_name,
     number,
@@ -19,52 +20,29 @@ from anc_lightning.reporting.phrases import (
     training,
 )
 from anc_lightning.reporting.section import Section
-from anc_lightning.reporting.summary import Scores, Summary
-from anc_lightning.reporting.table import HEADINGS, Table
-
-_HEADLINE = ("accuracy", "mcc", "auc")
-_SIDE_BY_SIDE = 3  # sections in one table
+from anc_lightning.reporting.summary import Summary
+from anc_lightning.reporting.table import (
+    HEADINGS,
+    HEADLINE,
+    Table,
+    interval_cell,
+    mean_cell,
+    score_values,
+)
 
 
 def section_tables(section: Section, on_first_dataset: bool) -> Iterator[Table]:
-    if section.scored:
-        yield _runs_table(section, 5 if on_first_dataset else 6)
-        for comparison in (section.table7, section.table8):
-            if comparison.rows:
-                yield from _ComparisonTables(section, comparison)
-
-
-def side_by_side(sections: Sequence[Section]) -> Iterator[Table]:
-    """Table 8's methods on several datasets or splits, as the paper sets D1 beside D2."""
-    filled = [section for section in sections if section.methods]
-    for start in range(0, len(filled) if len(filled) > 1 else 0, _SIDE_BY_SIDE):
-        shown = filled[start : start + _SIDE_BY_SIDE]
-        columns = [{method_name(s.method): s for s in section.table8.rows} for section in shown]
-        everyone = sorted((s for own in columns for s in own.values()), key=_is_control)
-        rows = [
-            [
-                name,
-                *(
-                    _mean(own[name].slices, key) if name in own else ""
-                    for own in columns
-                    for key in ("mcc", "auc")
-                ),
-            ]
-            for name in dict.fromkeys(method_name(own.method) for own in everyone)
-        ]
-        codes = {f"D{start + n}": section.name for n, section in enumerate(shown, 1)}
-        header = ["Method", *(f"{code} {key}" for code in codes for key in ("MCC", "AUC"))]
-        legend = " ".join(f"{code}: {name}." for code, name in codes.items())
-        caption = f"In percent, per slice. {legend} Methods are tested only within a column."
-        values = pd.DataFrame(own.names | _values(own.slices, ("mcc", "auc")) for own in everyone)
-        yield Table("table8-datasets", "8d", "Side by side", header, rows, caption, values)
+    yield _runs_table(section, 5 if on_first_dataset else 6)
+    for comparison in (section.table7, section.table8):
+        if comparison.rows:
+            yield from _ComparisonTables(section, comparison)
 
 
 def _runs_table(section: Section, table: int) -> Table:
     summary = section.reference
     scores, runs = summary.slices, summary.slices.runs[list(MAIN)]
     rows = [[str(run), *map(number, values)] for run, values in runs.iterrows()]
-    rows.append(["Mean ± SD", *(_mean(scores, name) for name in MAIN)])
+    rows.append(["Mean ± SD", *(mean_cell(scores, name) for name in MAIN)])
     rows.append(["95% interval", *(span(*scores.interval(name)) for name in MAIN)])
     values = pd.concat([runs, scores.overall.T[list(MAIN)]]).rename_axis("run").reset_index()
     return Table(
@@ -142,9 +120,9 @@ class _ComparisonTables:
             "",
             "Ablation" if self.is_ablation else "Methods by MCC",
             ["Runs", *(HEADINGS[name] for name in MAIN)],
-            [[str(len(s.slices.runs)), *(_mean(s.slices, n) for n in MAIN)] for s in self.rows],
+            [[str(len(s.slices.runs)), *(mean_cell(s.slices, n) for n in MAIN)] for s in self.rows],
             " ".join(caption),
-            [{"runs": len(own.slices.runs), **_values(own.slices, MAIN)} for own in self.rows],
+            [{"runs": len(own.slices.runs), **score_values(own.slices, MAIN)} for own in self.rows],
             warnings,
         )
 
@@ -153,21 +131,27 @@ class _ComparisonTables:
         is_single = self.section.split["folds"] == 1
         cells, values = [], []
         for own in self.rows:
-            row, test = [_with_interval(own.slices, "mcc")], _test_of(tests, own)
+            row, test = [interval_cell(own.slices, "mcc")], _test_of(tests, own)
             if test is None:
-                row += [""] * (5 if is_single else 3) + ["reference"]
+                row += [""] * (5 if is_single else 3) + [
+                    "parent not run" if own.method["ablation"] and self.is_ablation else "reference"
+                ]
             else:
                 row += [_difference(test), p_value(test.p), p_value(test.p_holm)]
                 row += [_difference(test, "auc_"), p_value(test.auc_p_holm)] if is_single else []
                 row.append("control" if _is_control(own) else verdict(test))
             cells.append(row)
-            values.append(_values(own.slices, ["mcc"]) | ({} if test is None else test.to_dict()))
+            values.append(
+                score_values(own.slices, ["mcc"]) | ({} if test is None else test.to_dict())
+            )
         method = (
             f"Paired bootstrap of {resampled(self.section.dataset)} on the one test set"
             if is_single
             else "Nadeau and Bengio's corrected resampled t-test on each fold's MCC, whose mean "
             "can differ a little from that of the pooled folds"
         )
+        if not is_single and len({tuple(own.results.complete_runs) for own in self.rows}) > 1:
+            method += ". The rows' runs differ, and each test uses only those that its pair shares"
         return self._table(
             "-tests",
             f"Each against {self.reference}",
@@ -188,11 +172,11 @@ class _ComparisonTables:
             "-further",
             "Further indicators",
             [HEADINGS[name] for name in FURTHER],
-            [[_with_interval(own.slices, name) for name in FURTHER] for own in self.rows],
+            [[interval_cell(own.slices, name) for name in FURTHER] for own in self.rows],
             "In percent, per slice, with 95% intervals that resample "
             f"{resampled(self.section.dataset)}. PR-AUC is the average precision. The Brier score "
             "is the probabilities' mean squared error, so lower is better.",
-            [_values(own.slices, FURTHER) for own in self.rows],
+            [score_values(own.slices, FURTHER) for own in self.rows],
         )
 
     def _patients(self) -> Table:
@@ -201,17 +185,17 @@ class _ComparisonTables:
             assert own.patients is not None
             test = _test_of(self.comparison.patient_tests, own)
             row = []
-            for name in _HEADLINE:
-                row += [number(own.slices.mean(name), 1), _with_interval(own.patients, name)]
+            for name in HEADLINE:
+                row += [number(own.slices.mean(name), 1), interval_cell(own.patients, name)]
             adjusted = [] if test is None else [test.p_holm, test.auc_p_holm]
             cells.append(row + (list(map(p_value, adjusted)) or ["", ""]))
             values.append(
-                _values(own.slices, _HEADLINE, "slice_")
-                | _values(own.patients, _HEADLINE, "patient_")
+                score_values(own.slices, HEADLINE, "slice_")
+                | score_values(own.patients, HEADLINE, "patient_")
                 | dict(zip(["mcc_p_holm", "auc_p_holm"], adjusted, strict=False))
             )
         dataset, count = self.section.dataset, self.rows[0].patient_predictions.patient.nunique()
-        units = [f"{HEADINGS[n]}, {unit}" for n in _HEADLINE for unit in ("slice", "patient")]
+        units = [f"{HEADINGS[n]}, {unit}" for n in HEADLINE for unit in ("slice", "patient")]
         return self._table(
             "-patients",
             "Per slice and per patient",
@@ -234,27 +218,9 @@ def _test_of(tests: pd.DataFrame, summary: Summary) -> pd.Series | None:
     return tests.loc[label] if label in tests.index else None
 
 
-def _values(scores: Scores, names: Sequence[str], prefix: str = "") -> dict[str, object]:
-    return {
-        f"{prefix}{name}" + ("" if column == "mean" else f"_{column}"): value
-        for name in names
-        for column, value in scores.overall.loc[name].items()
-    }
-
-
-def _mean(scores: Scores, name: str) -> str:
-    mean, sd = scores.mean(name), scores.overall.at[name, "sd"]
-    return number(mean) if np.isnan(sd) else f"{number(mean)} ± {number(sd)}"
-
-
-def _with_interval(scores: Scores, name: str) -> str:
-    mean = scores.mean(name)
-    return number(mean) if np.isnan(mean) else f"{number(mean, 1)} ({span(*scores.interval(name))})"
-
-
 def _difference(test: pd.Series, prefix: str = "") -> str:
     difference, low, high = (test[prefix + key] for key in ("difference", "low", "high"))
-    return "" if np.isnan(difference) else f"{difference:+z.1f} ({span(low, high)})"
+    return "" if np.isnan(difference) else f"{difference:+z.1f} ({difference_span(low, high)})"
 
 
 def _caption(section: Section, summaries: Sequence[Summary]) -> str:

@@ -1,7 +1,7 @@
 """Choose among a swept model's settings without looking at a test fold."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from anc_lightning.reporting.phrases import is_control
 from anc_lightning.reporting.summary import as_predictions, mcc_by_fold
-from anc_lightning.study.labels import Record
+from anc_lightning.study.labels import Record, unique
 from anc_lightning.study.results import Results, read_predictions
 from anc_lightning.study.store import Study
 
@@ -19,11 +19,12 @@ def swept_models(results: Sequence[Results]) -> list[list[Results]]:
     by_model = defaultdict(list)
     for own in results:
         if own.complete_runs and not own.method["ablation"] and not is_control(own.method):
-            by_model[own.method["model"]].append(own)
+            settings = own.method["settings"]  # old code and new are not two settings
+            by_model[own.method["model"], settings["code"], settings["revision"]].append(own)
     return [settings for settings in by_model.values() if len(settings) > 1]
 
 
-def tuned(study: Study, settings: Sequence[Results]) -> Results | None:
+def tuned(study: Study, settings: Sequence[Results], taken: Collection[str]) -> Results | None:
     """For each fold, the predictions of the setting with the highest validation MCC.
 
     The lower Brier score breaks a tie. None if the settings were not validated on the same slices.
@@ -52,7 +53,8 @@ def tuned(study: Study, settings: Sequence[Results]) -> Results | None:
         for number, own in enumerate(settings)
     )
     method: Record = first.method | {
-        "label": f"{first.method['model']}[tuned]",
+        "label": unique(f"{first.method['model']}[tuned]", taken),
+        "runs_left_out": max(len(own.complete_runs) for own in settings) - len(runs),
         "variant": "[tuned]",
         "tuned_from": [own.method for own in settings],
     }

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from typing import Any
 
+from anc_lightning.base.privacy import without_paths
+
 Record = dict[str, Any]
 
 _MAX_DIFFERENCES = 4
@@ -27,7 +29,7 @@ def differences(settings: Mapping[str, Any], reference: Mapping[str, Any]) -> li
             k for k in changed if k == "augmentation.name" or not k.startswith("augmentation.")
         ]
     return [
-        f"{key.removeprefix('model.').removesuffix('.name')}={_text(ours.get(key))}"
+        f"{key.removeprefix('model.').removesuffix('.name')}={_text(without_paths(ours.get(key)))}"
         for key in changed
     ]
 

@@ -21,6 +21,7 @@ from anc_lightning.study import labels
 from anc_lightning.study.labels import Record
 
 FORMAT = 1
+_REWRITE = "Run train again to write it anew."
 
 
 @dataclass(frozen=True)
@@ -165,11 +166,18 @@ class Study:
     def dataset_folder(self, dataset: str) -> Path:
         return self.folder / "datasets" / dataset
 
+    def write_audit(self, dataset: str, audit: Record) -> None:
+        write_json(self.dataset_folder(dataset) / "audit.json", audit)
+
+    def audit(self, dataset: str) -> Record:
+        with reading(self.dataset_folder(dataset) / "audit.json", _REWRITE) as path:
+            return json.loads(path.read_bytes())
+
     def _catalogue_file(self, dataset: str) -> Path:
         return self.dataset_folder(dataset) / "catalogue.csv"
 
     def catalogue(self, dataset: str) -> pd.DataFrame:
-        with reading(self._catalogue_file(dataset), "Run train again to write it anew.") as path:
+        with reading(self._catalogue_file(dataset), _REWRITE) as path:
             # As text, or a patient 007 would become 7 and a class NA would go missing.
             table = pd.read_csv(path, dtype=str, keep_default_na=False)
             if len(table) != self.datasets[dataset]["slices"]:

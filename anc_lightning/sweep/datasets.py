@@ -1,8 +1,13 @@
-"""Load the dataset that settings describe."""
+"""Load the dataset that settings describe, and audit it."""
 
+import json
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
-from anc_lightning.base.files import user_path
+from anc_lightning import __version__
+from anc_lightning.auditing.audit import audit
+from anc_lightning.base.files import digest, user_path, write_json
 from anc_lightning.data.dataset import Dataset, Files, Phantom, load_dataset
 from anc_lightning.data.layouts.download import fetch_ucsd
 from anc_lightning.data.preprocessing import as_crop
@@ -16,6 +21,20 @@ def dataset_for(settings: Settings) -> Dataset:
     dataset, cache = settings.dataset, settings.cache_folder
     crop = as_crop(dataset.crop)
     return _load_once(_source(settings), settings.protocol.size, crop, dataset.positive, cache)
+
+
+def audit_for(settings: Settings) -> dict[str, Any]:
+    """It takes seconds, so it is cached with the slices."""
+    dataset = dataset_for(settings)
+    tables = [table.to_csv() for table in (dataset.catalogue, dataset.choices)]
+    pixels = [settings.protocol.size, as_crop(settings.dataset.crop)]
+    path = settings.cache_folder / f"{digest([tables, dataset.notes, pixels, __version__])}.json"
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    findings = audit(dataset)
+    with suppress(OSError):  # the cache only saves time
+        write_json(path, findings)
+    return findings
 
 
 def forget_dataset() -> None:

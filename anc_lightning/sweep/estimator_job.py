@@ -8,7 +8,7 @@ from anc_lightning.base.errors import UserError
 from anc_lightning.sweep.features import features_for
 from anc_lightning.sweep.fold import Fold, Outputs, Probabilities
 from anc_lightning.sweep.parts import make_estimator
-from anc_lightning.training.estimator import fit_estimator
+from anc_lightning.training.estimator import fit_estimator, predict
 
 
 def run(fold: Fold, outputs: Outputs) -> Probabilities:
@@ -16,12 +16,17 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
     features = features_for(settings, fold.dataset)
     np.random.seed(fold.seed)  # for an estimator that has no random_state
     estimator, train = make_estimator(settings), rows.train
-    pipeline = fit_estimator(
-        estimator, features[train], fold.labels[train], fold.units[train], fold.seed
+    fitted = fit_estimator(
+        estimator,
+        features[train],
+        fold.labels[train],
+        fold.units[train],
+        fold.seed,
+        not settings.model.raw_features,
     )
 
     scored = np.concatenate([rows.validation, rows.test])
-    probabilities = np.asarray(pipeline.predict_proba(features[scored]), np.float64)
+    probabilities = predict(fitted, features[scored])
     is_shaped = probabilities.shape == (len(scored), len(fold.dataset.classes))
     if not (is_shaped and (probabilities >= 0).all() and np.allclose(probabilities.sum(1), 1)):
         raise UserError(
@@ -31,8 +36,6 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
     if fold.keeps_weights and not settings.model.control:
         import skops.io
 
-        skops.io.dump(
-            pipeline, outputs.folder / "estimator.skops", compression=zipfile.ZIP_DEFLATED
-        )
+        skops.io.dump(fitted, outputs.folder / "estimator.skops", compression=zipfile.ZIP_DEFLATED)
     validated, held_out = np.split(probabilities, [len(rows.validation)])
     return validated, held_out

@@ -28,4 +28,4 @@ def finish(fits: Sequence[PlannedFit], is_sweep: bool) -> None:
     if any((runs := folder / "wandb").glob("offline-run-*")):
         quoted = shlex.quote(str(runs))
         print(f"W&B is offline. Browse: wandb leet {quoted}")
-        print(f"Upload (the overlays show slices): wandb sync {quoted}{os.sep}offline-run-*")
+        print(f"Upload (the runs show slices): wandb sync {quoted}{os.sep}offline-run-*")

@@ -25,7 +25,9 @@ class Fold:
         self.dataset = dataset_for(fit.settings)
         key, protocol, catalogue = fit.key, fit.settings.protocol, self.dataset.catalogue
         if self.dataset.id != fit.split["dataset"]:
-            raise UserError(f"{fit.settings.dataset.path} changed during the sweep. Run it again.")
+            raise UserError(
+                f"the dataset {fit.dataset['label']} changed during the sweep. Run it again."
+            )
         # The method is left out, so that all methods share validation patients, order and views.
         entropy = np.random.SeedSequence([fit.settings.seed, key.run], spawn_key=[key.fold])
         self.seed = int(entropy.generate_state(1)[0])

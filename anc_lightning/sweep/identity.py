@@ -1,19 +1,20 @@
 """Say which method a setting is: everything that can change its result, and nothing else."""
 
+import hashlib
 import json
-import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
+from pathlib import Path
 
 import hydra
 from hydra.utils import get_object
 from omegaconf import OmegaConf
 
 from anc_lightning.base.files import digest
-from anc_lightning.base.source import is_library, source_digest
+from anc_lightning.base.source import source_digest
 from anc_lightning.data.preprocessing import as_crop
-from anc_lightning.study.labels import Record, differences
+from anc_lightning.study.labels import Record, differences, flatten
 from anc_lightning.sweep.parts import blaming
 from anc_lightning.sweep.settings import Settings, read_settings
 
@@ -66,7 +67,7 @@ def _preset(*choices: str) -> Record:
 
 def _recipe(settings: Settings) -> Record:
     model = asdict(settings.model) | {"name": settings.model.label}
-    kept = ("name", "network", "optimizer", "features", "estimator", "control")
+    kept = ("name", "network", "optimizer", "features", "estimator", "control", "raw_features")
     recipe: Record = {"model": {key: model[key] for key in kept if model[key]}}
     if settings.model.network:
         recipe["augmentation"] = settings.augmentation
@@ -77,14 +78,16 @@ def _recipe(settings: Settings) -> Record:
 
 
 def code_digest(config: Record) -> str:
-    """Covers the source of each class or function that a config names, unless it is a library's."""
-    modules = set()
+    """Covers the source of each class or function that a config names, and each file."""
+    digests = set()
     for key, target in _targets(config):
         with blaming(key):
-            module = sys.modules[get_object(target).__module__]
-        if module.__name__.startswith("anc_lightning.") or not is_library(module):
-            modules.add(module.__name__)
-    return digest(sorted(map(source_digest, modules)))[:8]
+            digests.add(source_digest(get_object(target).__module__))
+    for value in flatten(config).values():
+        if isinstance(value, str) and Path(value).suffix and Path(value).is_file():
+            with Path(value).open("rb") as file:
+                digests.add(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest(sorted(digests - {""}))[:8]
 
 
 def _targets(config: object, key: str = "") -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ from functools import cache
 from importlib.metadata import version
 
 from anc_lightning.evaluation.scores import Predictions
+from anc_lightning.reporting.phrases import grouping
 from anc_lightning.study.results import write_fit
 from anc_lightning.sweep.fold import Fold, Outputs
 from anc_lightning.sweep.plan import PlannedFit
@@ -32,6 +33,7 @@ def run_job(fit: PlannedFit, report_progress: Callable[[float], None]) -> None:
     facts = {"origin": fit.dataset["origin"], "hardware": vars(fit.hardware)}
     config = fit.settings.without_paths()
     names = {"method": method, "data": fit.dataset["label"], "split": fit.split["label"]}
+    facts["groups"] = grouping(fit.dataset)
     description = describe_run(fit, method, fold.title, config | facts | names)
     tune_process(fit.hardware)
     with fit.study.writing(fit.key) as paths:

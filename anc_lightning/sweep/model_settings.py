@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from anc_lightning.base.errors import UserError
+from anc_lightning.base.privacy import without_paths
 
 
 @dataclass
@@ -18,11 +19,12 @@ class ModelSettings:
     cam_layers: list[str] = field(default_factory=list)
     features: dict[str, Any] = field(default_factory=dict)
     estimator: dict[str, Any] = field(default_factory=dict)
+    raw_features: bool = False  # true: they are not standardised
     control: bool = False
 
     @property
     def label(self) -> str:
-        return f"{self.family}/{self.name}" if self.family else self.name
+        return f"{self.family}:{without_paths(self.name)}" if self.family else self.name
 
 
 def check_model(model: ModelSettings) -> None:

@@ -32,10 +32,17 @@ def run_multirun(
         )
     runs, folds = (_numbers(axes.pop((key, None), [])) for key in ("run", "fold"))
 
+    chosen_models = [item.partition("=")[2] for item in axes.get(("model", None), [])]
+
     def compose(overrides: list[str]) -> tuple[Settings, list[str]]:
         job = context.config_loader.load_configuration(
             config.hydra.job.config_name, overrides, RunMode.RUN
         )
+        if "timm" in chosen_models and not job.model.get("family"):
+            # Beside timm, model.name picks timm's model, and must not rename this one.
+            kept = [item for item in overrides if not item.startswith("model.name=")]
+            if kept != overrides:
+                return compose(kept)
         return read_settings(job), with_choices(job.hydra)
 
     composed = []

@@ -11,9 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.console import Console
 
+from anc_lightning.base.errors import UserError
 from anc_lightning.base.files import digest
 from anc_lightning.data.dataset import Dataset
-from anc_lightning.data.folds import Split, assign_folds, check_feasible, count_shared, partition
+from anc_lightning.data.folds import (
+    Split,
+    assign_folds,
+    check_feasible,
+    count_shared,
+    fold_count,
+    held_out_sites,
+    partition,
+)
+from anc_lightning.data.groups import is_inferred
 from anc_lightning.reporting.phrases import (
     caveats,
     contents,
@@ -27,7 +37,8 @@ from anc_lightning.study.pictures import write_pictures
 from anc_lightning.study.results import read_record
 from anc_lightning.study.store import FitKey, Study, method_id
 from anc_lightning.sweep import identity
-from anc_lightning.sweep.datasets import dataset_for
+from anc_lightning.sweep.checks import within
+from anc_lightning.sweep.datasets import audit_for, dataset_for
 from anc_lightning.sweep.features import features_for
 from anc_lightning.sweep.parts import check_parts
 from anc_lightning.sweep.settings import Settings
@@ -97,11 +108,18 @@ def plan_fits(requests: Sequence[Request]) -> list[PlannedFit]:
 
 
 def _checked(request: Request) -> Request:
-    settings = request.settings
+    settings, protocol = request.settings, request.settings.protocol
+    if not settings.model.family and any(o.startswith("model.name=") for o in request.overrides):
+        raise UserError("model.name picks one of timm's models. Add model=timm, or use model=NAME.")
     _hardware(settings)
-    dataset, split = dataset_for(settings), split_of(settings)
+    dataset = dataset_for(settings)
+    folds = fold_count(dataset.catalogue, protocol.split, protocol.folds)
+    for fold in request.folds:
+        within("fold", fold, 0, folds - 1)
+    settings = replace(settings, protocol=replace(protocol, folds=folds))
+    request = replace(request, settings=settings, folds=request.folds or range(folds))
+    split = split_of(settings)
     check_feasible(dataset.catalogue, split)
-    request = replace(request, folds=request.folds or range(split.folds))
     method = method_id(identity.method_settings(settings), identity.ablation_record(settings))
     split_id = digest(_split_record(dataset, split))
     keys = (FitKey(split_id, method, *pair) for pair in product(request.runs, request.folds))
@@ -117,8 +135,9 @@ def _checked(request: Request) -> Request:
 def _entered(request: Request) -> list[PlannedFit]:
     settings, overrides = request.settings, request.overrides
     dataset, study = dataset_for(settings), Study.create(settings.study_folder)
-    description = _describe(dataset) | {"path": settings.dataset.path}
+    description = _describe(dataset) | {"path": settings.dataset.path, "notes": dataset.notes}
     write_pictures(study.dataset_folder(dataset.id), dataset)
+    study.write_audit(dataset.id, audit_for(settings))
     study.add_dataset(dataset.id, settings.dataset.name, description, dataset.catalogue)
     split = study.add_split(_split_record(dataset, split_of(settings)))
     method = study.add_method(
@@ -163,6 +182,8 @@ def _describe(dataset: Dataset) -> dict[str, object]:
         "mixed_patients": int((known.groupby("patient").label.nunique() > 1).sum()),
         "largest_group": int(catalogue.group.value_counts().max()),
         "without_patient": len(catalogue) - len(known),
+        "inferred": int(is_inferred(catalogue).sum()),
+        "groups": catalogue.group.nunique(),
     }
 
 
@@ -174,6 +195,12 @@ def _split_record(dataset: Dataset, split: Split) -> dict[str, object]:
         record |= {
             "parts": digest(catalogue.part.tolist()),
             "shared": count_shared(catalogue, parts),
+        }
+    if split.kind == "site":
+        sites_of_group = dataset.catalogue.groupby("group").site.nunique()
+        record |= {
+            "sites": held_out_sites(dataset.catalogue),
+            "shared": int(sum(sites_of_group > 1)),
         }
     return record
 
@@ -197,12 +224,14 @@ def print_plan(fits: Sequence[PlannedFit], to_do: int) -> None:
     # One fit of a method speaks for the others, of which there may be thousands.
     for fit in {(fit.study.folder, fit.key.split, fit.key.method): fit for fit in fits}.values():
         protocol, dataset, split = fit.settings.protocol, fit.dataset, fit.split
+        audited = [item["text"] for item in fit.study.audit(split["dataset"])["warnings"]]
         for heading, lines in {
             "Study": [str(fit.study.folder)],
             "Data": [f"{dataset_name(dataset)}: {contents(dataset)}"],
             "Protocol": [f"{protocol.name}: {split_name(dataset, split)}"],
             "Method": [f"{fit.method['label']}: {training(fit.method)}{scratch_mark(fit.method)}"],
-            "Warning": [*caveats(dataset, split), *_too_late(fit)],
+            "Note": dataset["notes"],
+            "Warning": [*audited, *caveats(dataset, split), *_too_late(fit)],
         }.items():
             facts[heading] |= dict.fromkeys(lines)
     for heading, known in facts.items():

@@ -1,7 +1,7 @@
 """Check a composed config, and turn it into typed settings. This imports nothing heavy."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,6 +11,7 @@ from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBas
 
 from anc_lightning.base.errors import UserError, did_you_mean, first_line
 from anc_lightning.base.files import user_path
+from anc_lightning.base.privacy import without_paths
 from anc_lightning.study.labels import flatten
 from anc_lightning.sweep.checks import one_of, within
 from anc_lightning.sweep.dataset_settings import PATH_KEYS, DatasetSettings, check_dataset
@@ -109,7 +110,7 @@ class Settings:
         config = asdict(self)
         del config["study"], config["cache"]
         config["dataset"] = {k: v for k, v in config["dataset"].items() if k not in PATH_KEYS}
-        return config
+        return without_paths(config)
 
 
 def read_settings(config: DictConfig) -> Settings:
@@ -137,8 +138,6 @@ def read_settings(config: DictConfig) -> Settings:
         raise UserError(
             f"{error.full_key}: {first_line(error)}. --help shows the default."
         ) from error
-    if settings.protocol.split == "official":
-        settings.protocol = replace(settings.protocol, folds=1)
     check_dataset(settings.dataset, settings.study_folder)
     check_model(model := settings.model)
     _check_ranges(settings)
@@ -152,20 +151,26 @@ def read_settings(config: DictConfig) -> Settings:
     return settings
 
 
+def _data_decides(protocol: ProtocolSettings) -> bool:
+    """Whether the number of folds comes from the dataset."""
+    return protocol.split in ("site", "official")
+
+
 def check_position(
     settings: Settings, runs: Iterable[int | None], folds: Iterable[int | None]
 ) -> None:
     """Any run can be added to a study, but a fold must be one of the protocol's."""
+    protocol = settings.protocol
     for run in runs:
         within("run", run, 0)
     for fold in folds:
-        within("fold", fold, 0, settings.protocol.folds - 1)
+        within("fold", fold, 0, None if _data_decides(protocol) else protocol.folds - 1)
 
 
 def _check_ranges(settings: Settings) -> None:
     protocol = settings.protocol
     within("protocol.runs", protocol.runs, 1, MAX_RUNS)
-    within("protocol.folds", protocol.folds, 1 if protocol.split == "official" else 2)
+    within("protocol.folds", protocol.folds, 1 if _data_decides(protocol) else 2)
     within("protocol.epochs", protocol.epochs, 1)
     within("protocol.size", protocol.size, MIN_SIZE, MAX_SIZE)
     within("protocol.batch_size", protocol.batch_size, 1)
@@ -178,7 +183,7 @@ def _check_ranges(settings: Settings) -> None:
 
 def _check_choices(settings: Settings) -> None:
     trainer = settings.trainer
-    one_of("protocol.split", settings.protocol.split, ("patient", "slice", "official"))
+    one_of("protocol.split", settings.protocol.split, ("patient", "slice", "site", "official"))
     one_of("trainer.accelerator", trainer.accelerator, ("auto", "cpu", "cuda", "mps"))
     one_of("trainer.precision", trainer.precision, ("auto", "32-true", "bf16-mixed"))
     one_of("trainer.keep_weights", trainer.keep_weights, ("first_run", "all", "none"))

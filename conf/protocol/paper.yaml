@@ -6,5 +6,5 @@ epochs: 542
 size: 256
 batch_size: 32
 validation: 0.1 # the share of training patients set aside for curves
-split: patient # or slice, or official
+split: patient # or slice, site or official
 from_scratch: [] # the models that skip their pretrained weights, or all

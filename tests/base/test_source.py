@@ -14,14 +14,15 @@ def digest_of(tmp_path, monkeypatch):
 
     def digest(network, constants):
         Path("own_network.py").write_text(
-            f"import json\nfrom own_constants import WIDTH\n{network}"
+            f"import json\ndef g():\n    from own_constants import WIDTH\n{network}"
         )
         Path("own_constants.py").write_text(constants)
         importlib.import_module("own_network")
         return source_digest.__wrapped__("own_network")
 
     yield digest
-    del sys.modules["own_network"], sys.modules["own_constants"]
+    del sys.modules["own_network"]
+    sys.modules.pop("own_constants", None)
 
 
 def test_digest_follows_code_and_local_imports_but_not_comments(digest_of):

@@ -120,17 +120,14 @@ def test_every_axis_order_of_nifti_gives_dicoms_slices(series, nifti, chest):
 
 
 @pytest.mark.parametrize(
-    ("cosines", "store"),
-    [
-        ([-1, 0, 0, 0, -1, 0], lambda volume: volume[:, ::-1, ::-1]),  # prone
-        ([1, 0, 0, 0, -1, 0], lambda volume: volume[:, ::-1]),
-        ([0, 1, 0, -1, 0, 0], lambda volume: volume[:, :, ::-1].transpose(0, 2, 1)),  # on one side
-    ],
+    ("cosines", "mode"),
+    [([1, 0, 0, 0, 1, 0], "16"), ([-1, 0, 0, 0, -1, 0], "RA"), ([0, 1, 0, -1, 0, 0], "PR")],
 )
-def test_however_the_patient_lay_dicom_gives_niftis_slices(series, nifti, chest, cosines, store):
+def test_dicom_is_not_turned_but_an_unusual_view_is_recorded(series, chest, load, cosines, mode):
     volume = chest()
-    series("dicom", store(volume), ImageOrientationPatient=cosines)
-    assert np.array_equal(load_slices("dicom", 32), load_slices(nifti("a.nii", volume), 32))
+    assert_shows(series("scans/COVID/a", volume, ImageOrientationPatient=cosines), volume)
+    series("scans/Normal/b", chest())
+    assert load("scans").catalogue.query("label == 'COVID'")["mode"].str.endswith(mode).all()
 
 
 def test_nifti_is_scaled_and_windowed_only_in_hounsfield_units(chest):
@@ -187,10 +184,8 @@ def test_public_dicom_reads_as_pydicom_says(real_data):
     for path in files:
         file = pydicom.dcmread(path)
         values = np.float64(apply_modality_lut(file.pixel_array, file))
-        if path.name == "eCT_Supplemental.dcm":  # its rows run to the patient's right
-            values = values[:, :, ::-1] - 1024
-        if path.name == "explicit_VR-UN.dcm":  # its columns run to the patient's front
-            values = values[::-1]
+        if path.name == "eCT_Supplemental.dcm":  # its rescale is in a functional group
+            values -= 1024
         if file.get("Modality") == "CT":
             values = values.clip(-1350, 150)
         if file.PhotometricInterpretation == "RGB":

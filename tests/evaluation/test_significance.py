@@ -24,6 +24,10 @@ def test_identical_methods_do_not_differ():
     assert corrected_t_test([0, 0, 0], 3).p == bootstrap_test(0, np.zeros(99)).p == 1
 
 
+def test_a_few_equal_differences_are_no_proof():
+    assert corrected_t_test([100, 100, 100], 3).p == stats.binomtest(3, 3).pvalue
+
+
 def test_equally_good_methods_are_rejected_at_about_the_stated_rate():
     """10 runs of 10 folds, on 400 datasets. Each method thresholds one of two equal features."""
     rng = np.random.default_rng(0)
@@ -39,7 +43,7 @@ def test_equally_good_methods_are_rejected_at_about_the_stated_rate():
     differences = np.hstack(differences)
     corrected = np.mean([corrected_t_test(row, 10).p < 0.05 for row in differences])
     plain = (stats.ttest_1samp(differences, 0, axis=1).pvalue < 0.05).mean()
-    print(f"corrected {corrected}, plain {plain}")
+    print(f"rejected: corrected {corrected}, plain {plain}")
     assert 0.01 < corrected < 0.065
     assert plain > 0.4
 

@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import recall_score
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 
 from anc_lightning.models.elm_ba import ELMBA
@@ -16,7 +17,7 @@ from anc_lightning.models.readout import least_squares, with_bias
 from anc_lightning.models.wavelets import RENYI_ORDERS, renyi_entropies, shannon_entropies
 from anc_lightning.models.we_bbo import WEBBO
 from anc_lightning.models.wre import WRE
-from anc_lightning.training.estimator import fit_estimator
+from anc_lightning.training.estimator import fit_estimator, predict
 
 
 def haar(image):
@@ -51,7 +52,7 @@ def fit(estimator, features, labels, seed=0):
     repeats = len(RENYI_ORDERS) if isinstance(estimator, WRE) else 1
     features = np.tile(features, repeats)
     fitted = fit_estimator(estimator, features[::2], labels[::2], np.arange(len(labels[::2])), seed)
-    return fitted.predict_proba(features[1::2])
+    return predict(fitted, features[1::2])
 
 
 @pytest.mark.parametrize("kind", [ELMBA, RBFNN, WEBBO, WRE])
@@ -80,3 +81,10 @@ def test_wre_finds_the_order_that_tells_the_classes_apart():
     signal = np.exp(-np.square(RENYI_ORDERS - 2.2) / 0.3)
     features = (2 * labels[:, None] - 1) * signal + rng.normal(0, 0.6, (300, 1))
     assert WRE(random_state=0).fit(features, labels).order_ == pytest.approx(2.2, abs=0.15)
+
+
+def test_a_search_by_group_is_told_the_groups():
+    features, labels = make_blobs(60, centers=2, random_state=0)
+    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=LeaveOneGroupOut())
+    fit_estimator(search, features, labels, np.arange(60) % 4, seed=0)
+    assert search.n_splits_ == 4

@@ -15,6 +15,7 @@ from matplotlib.text import Text
 
 import anc_lightning.report
 from anc_lightning.reporting import page
+from anc_lightning.reporting.figures.canvas import wrapped
 
 CLASSES = ["<b>x", "=1+1", "a_b%"]
 ODD_NAME = "[é] 肺 $a$ & #1 {~^} \\input --"
@@ -171,3 +172,12 @@ def test_a_finished_sweep_draws_again_only_what_is_missing(train):
     assert Path("study/report/fig12-roc.pdf").exists()
     train("-m", "model=elm_ba")
     assert not Path("study/report/index.html").exists()  # it would be out of date
+
+
+@pytest.mark.parametrize("width", [22, 34])
+def test_long_labels_stay_apart_and_keep_their_mark(width):
+    labels = [f"timm:convnext_tiny.fb_in22k[optimizer.lr={lr}] (from scratch)" for lr in (1, 2)]
+    first, second = (wrapped(label, width, 68 // width - 1) for label in labels)
+    assert first != second
+    assert first.startswith("timm:conv")
+    assert first.endswith("scratch)")

@@ -34,7 +34,7 @@ def test_a_second_dataset_is_table_6_and_may_have_more_classes(train, pictures):
     ).out
     assert "Table 6. ANC on custom" in out
     assert "Macro averages" in out
-    assert "no patient id" in out
+    assert "Groups were inferred" in out
     assert "Table 5. ANC on phantom (synthetic)" in Path("study/report/tables.md").read_text()
     assert set(read("predictions").filter(like="p_")) == {
         "p_COVID",

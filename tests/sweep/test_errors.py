@@ -49,6 +49,8 @@ CUSTOM = "dataset=custom dataset.path="
         (CUSTOM + "nested", "counts as one patient"),
         ("model=resnet18 ablation=no_attention", "cannot affect"),
         ("model=rbfnn ablation=no_augmentation", "cannot affect"),
+        ("model.name=resnet18", "Add model=timm"),
+        (CUSTOM + "scans protocol.split=site", "needs every slice's site"),
         ("model=timm", "Add model.name=VALUE"),
         ("model=timm model.name=resnet81", "Unknown model (resnet81)"),
         ("model=rbfnn model.features.wavelet=hair", "model.features"),
@@ -77,7 +79,7 @@ def test_patient_ids_shared_by_classes_are_named(train, pictures):
     for folder in root.glob("*/patient-*"):
         folder.rename(folder.with_name(folder.name[-1]))
     dataset = ["dataset=custom", f"dataset.path={root}"]
-    assert "6 patient ids occur in more than one class" in train(*dataset).out
+    assert "Patient ids in more than one class: 6" in train(*dataset).out
 
 
 def test_a_diverging_method_fails_the_sweep_but_not_the_other_method(train):

@@ -11,6 +11,8 @@ import skops.io
 from anc_lightning.data.dataset import Phantom, load_dataset
 from anc_lightning.data.preprocessing import Crop
 from anc_lightning.models import wavelets
+from anc_lightning.reporting.build import build_report
+from anc_lightning.training.estimator import predict
 
 ROOT = Path(__file__).parents[2]
 NINE = "elm_ba rbfnn we_bbo wre dcnn_sp googlenet_cod resnet18 resnet50 covnet"
@@ -56,11 +58,12 @@ def test_weights_that_cannot_be_had_stop_the_sweep_before_it_starts(start_train,
 
 
 def test_any_timm_classifier_runs(train):
-    out = train("-m", "model=timm", "model.name=test_resnet,test_vit").out
-    assert "timm/test_vit (from scratch)" in out
+    out = train("-m", "model=rbfnn,timm", "model.name=test_resnet,test_vit").out
+    assert "timm:test_vit (from scratch)" in out
     assert set(pd.read_csv("study/report/table8.csv").method) == {
-        "timm/test_resnet",
-        "timm/test_vit",
+        "rbfnn",
+        "timm:test_resnet",
+        "timm:test_vit",
     }
 
 
@@ -83,10 +86,10 @@ def test_an_estimator_is_not_refitted_for_a_networks_settings(train):
 def test_a_saved_estimator_gives_the_stored_probabilities(train):
     train("model=wre")
     (file,) = Path("study").rglob("estimator.skops")
-    pipeline = skops.io.load(file, trusted=["anc_lightning.models.wre.WRE"])
+    fitted = skops.io.load(file, trusted=["anc_lightning.models.wre.WRE"])
     dataset = load_dataset(Phantom(12, 2, 0), 32, Crop(), None, Path("cache"))
     stored = pd.read_csv(file.with_name("predictions.csv"))
-    expected = pipeline.predict_proba(wavelets.renyi_entropies(dataset)[stored["slice"]])
+    expected = predict(fitted, wavelets.renyi_entropies(dataset)[stored["slice"]])
     assert np.allclose(stored[["p0", "p1"]], expected, atol=1e-6)
 
 
@@ -105,3 +108,39 @@ def test_an_experiment_may_choose_the_model(train):
     train("--config-dir", "own", "+experiment=mine")
     (method,) = json.loads(Path("study/study.json").read_text())["methods"].values()
     assert method["label"] == "rbfnn"
+
+
+OWN = """
+import numpy as np
+
+def features(dataset, table):
+    return np.loadtxt(table)[:, None] * dataset.pixels.mean((1, 2))[:, None]
+
+class Bare:
+    def fit(self, features, labels):
+        assert features.min() >= 0
+        self.share = labels.mean()
+
+    def predict_proba(self, features):
+        return np.tile([1 - self.share, self.share], (len(features), 1))
+"""
+
+
+def test_a_file_in_a_models_settings_is_tracked_but_never_named(train, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("bare_model.py").write_text(OWN)
+    Path("own/model").mkdir(parents=True)
+    Path("own/model/bare.yaml").write_text(
+        "name: bare\nraw_features: true\nestimator: {_target_: bare_model.Bare}\n"
+        "features: {_target_: bare_model.features, table: null}\n"
+    )
+    Path("secret").mkdir()
+    sweep = ["-m", "--config-dir", "own", "model=bare", "model.features.table=secret/table.txt"]
+    for value in (1, 2):
+        np.savetxt("secret/table.txt", np.full(24, value))
+        assert "0 finished" in train(*sweep, "logger.mode=offline").out
+    assert "tuned" not in Path("study/report/table8.csv").read_text()
+    build_report(Path("study"), share=True, page=False)
+    wandb = [*Path("study/wandb").rglob("*.wandb"), *Path("study/wandb").rglob("*.table.json")]
+    for file in [*wandb, *Path("study/report").iterdir()]:
+        assert b"secret" not in file.read_bytes(), file

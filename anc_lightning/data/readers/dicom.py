@@ -1,4 +1,4 @@
-"""Read DICOM files, single or multi-frame, as grey images in the usual axial view."""
+"""Read DICOM files, single or multi-frame, as grey images."""
 
 import warnings
 from pathlib import Path
@@ -108,7 +108,7 @@ def _read_frame(file: "Dataset", frame: int) -> RawSlice:
             pixels, hounsfield = -pixels, False
         if not hounsfield:
             pixels = without_padding(pixels, padding)
-    return RawSlice(_upright(pixels, _orientation(file, frame)), _metadata(file, frame), hounsfield)
+    return RawSlice(pixels, _metadata(file, frame), hounsfield)
 
 
 def _decode(file: "Dataset", frame: int) -> NDArray[Any]:
@@ -138,20 +138,20 @@ def _padding(file: "Dataset", stored: NDArray[Any]) -> NDArray[np.bool_]:
     return (stored >= values.min()) & (stored <= values.max())
 
 
-def _upright(pixels: NDArray[Any], orientation: NDArray[np.float64] | None) -> NDArray[Any]:
-    """Turn an axial image so that the patient's front is at the top, and their left at right."""
-    if orientation is None or _plane(orientation) != "axial":
-        return pixels
-    across, down = orientation
-    if abs(across[1]) > abs(across[0]):
-        pixels, across, down = pixels.T, down, across
-    return np.ascontiguousarray(pixels[:: -1 if down[1] < 0 else 1, :: -1 if across[0] < 0 else 1])
+def _turn(orientation: NDArray[np.float64] | None) -> str:
+    """Where rows and columns run, unless to the patient's left and back as usual."""
+    if orientation is None:
+        return ""
+    letters = ("RL", "AP", "FH")
+    ends = (letters[(axis := np.abs(way).argmax())][int(way[axis] > 0)] for way in orientation)
+    return f";{turn}" if (turn := "".join(ends)) != "LP" else ""
 
 
 def _metadata(file: "Dataset", frame: int) -> dict[str, str]:
     measures = _group(file, frame, "PixelMeasuresSequence")
+    mode = f"{_text(file, 'PhotometricInterpretation')};{_text(file, 'BitsStored')}"
     return {
-        "mode": f"{_text(file, 'PhotometricInterpretation')};{_text(file, 'BitsStored')}",
+        "mode": mode + _turn(_orientation(file, frame)),
         "format": "DICOM",
         "site": _text(file, "InstitutionName"),
         "scanner": f"{_text(file, 'Manufacturer')} {_text(file, 'ManufacturerModelName')}".strip(),

@@ -73,8 +73,13 @@ def render(figure: Figure) -> dict[str, bytes]:
 
 
 def wrapped(text: str, width: int, lines: int = 2) -> str:
-    text = text.replace("from scratch", "from\N{NO-BREAK SPACE}scratch")
-    return textwrap.fill(text, width, max_lines=lines, placeholder="…", break_on_hyphens=False)
+    """Text that is too long loses its middle, since labels differ at their end."""
+    text = " ".join(text.split()).replace("from scratch", "from\N{NO-BREAK SPACE}scratch")
+    for kept in range(min(len(text), width * lines), 0, -1):
+        short = text if kept == len(text) else f"{text[: kept // 3]}…{text[kept // 3 - kept :]}"
+        if len(rows := textwrap.wrap(short, width, break_on_hyphens=False)) <= lines:
+            return "\n".join(rows)
+    return ""
 
 
 def panels(

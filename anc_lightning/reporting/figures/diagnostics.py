@@ -74,17 +74,21 @@ def _curves(study: Study, section: Section, networks: Sequence[Summary]) -> Draw
 def _confusion(section: Section, everyone: Sequence[Summary]) -> Drawing:
     classes = section.dataset["classes"]
     figure, axes = _grid(section, everyone, "Predicted", "Label")
-    has_room = len(classes) * max(map(len, classes)) <= 16
+    has_room = len(classes) <= 6 and len(classes) * max(map(len, classes)) <= 16
     numbers = [str(number + 1) for number in range(len(classes))]
     for own, panel in axes.items():
         counts = np.sum([run.confusion for run in own.slices.predictions], axis=0)
         plot_confusion(panel, counts, classes if has_room else numbers)
+        for axis in (panel.xaxis, panel.yaxis) if len(classes) > 6 else ():
+            shown = range(0, len(classes), 1 + len(classes) // 6)
+            axis.set_ticks(shown, [numbers[tick] for tick in shown])
         for label in panel.get_yticklabels() if has_room else []:
             label.set(rotation=90, verticalalignment="center")
     caption = "Held-out slices, summed over folds and runs."
     if not has_room:
         key = "; ".join(map(": ".join, zip(numbers, classes, strict=True)))
-        figure.text(0.99, 0.003, wrapped(key, 100, 1), ha="right", va="bottom")
+        if len(key) <= 100:
+            figure.text(0.99, 0.003, key, ha="right", va="bottom")
         caption += f" {key}."
     return Drawing("confusion", "Confusion matrices", caption, figure)
 
@@ -110,7 +114,7 @@ def _calibration(section: Section, everyone: Sequence[Summary]) -> Drawing:
     what = f"class {positive}" if positive else "the predicted class"
     caption = (
         f"The probability stated for {what} against how often it was true, in up to "
-        f"{_CALIBRATION_BINS} bins of equal count. Every method weighs the classes equally, so on "
-        "unbalanced data it overstates the rarer class."
+        f"{_CALIBRATION_BINS} bins of equal count. A method that weighs the classes equally, as "
+        "the built-in ones do, overstates the rarer class of unbalanced data."
     )
     return Drawing("calibration", "Calibration", caption, figure)

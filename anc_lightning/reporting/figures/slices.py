@@ -59,7 +59,9 @@ def _preprocessing(
         title = f"{label}\nraw, {raw.shape[1]} x {raw.shape[0]}"
         show_slice(left, raw[::step, ::step], title, stretch=raw.dtype != np.uint8)
         show_slice(right, _preprocessed(raw, settings), f"{label}\npreprocessed, {size} x {size}")
-    caption = "One slice of each class as it was read, in grey, and as the methods saw it."
+    caption = (
+        "A slice of each class (up to six) as it was read, in grey, and as the methods saw it."
+    )
     return Drawing("fig03-preprocessing", "Fig. 3. Raw and preprocessed slices", caption, figure)
 
 

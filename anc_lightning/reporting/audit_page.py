@@ -1,0 +1,121 @@
+"""Write an audit's page and its audit.json, and say its verdict."""
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from anc_lightning.auditing.audit import Findings, slice_names
+from anc_lightning.base.errors import first_few
+from anc_lightning.base.files import write_json, write_text
+from anc_lightning.data.dataset import Dataset
+from anc_lightning.evaluation.shortcuts import CONTROLS, MARGIN
+from anc_lightning.reporting.html import render_page
+from anc_lightning.reporting.phrases import counted, span
+
+_SHOWN = 24  # sets of copies, and blank slices
+_LISTED = 500  # series and exclusions
+_EXAMPLES = 5
+_SIDE = 160
+
+
+def write_audit(folder: Path, name: str, dataset: Dataset, findings: Findings) -> None:
+    names = slice_names(dataset.catalogue)
+    rows = {slice_name: row for row, slice_name in enumerate(names)}
+
+    def tile(row: int) -> dict[str, Any]:
+        facts = dataset.catalogue.iloc[row]
+        words = [facts.label, facts.part, facts.patient and f"patient {facts.patient}"]
+        return {
+            "png": _png(dataset.pixels[row]),
+            "name": names[row],
+            "facts": ", ".join(filter(None, words)),
+        }
+
+    # The worst first, since only some are shown.
+    kinds = {
+        "duplicates_across_classes": "across classes",
+        "duplicates_across_split": "across the split",
+    }
+    copies: dict[tuple[str, ...], list[str]] = {}
+    for kind in [*kinds, "duplicates"]:
+        for members in findings[kind]:
+            copies.setdefault(tuple(members), []).extend([kinds[kind]] if kind in kinds else [])
+    of_class = {
+        label: np.flatnonzero(dataset.labels == k) for k, label in enumerate(dataset.classes)
+    }
+    page = render_page(
+        "audit.html",
+        name=name,
+        audit=findings,
+        verdict=verdict(name, findings),
+        cohort=[_cohort_row(row) for row in findings["cohort"]],
+        controls=[_control_row(*pair) for pair in findings["control_details"].items()],
+        margin=MARGIN,
+        means={label: _png(_mean(dataset, own)) for label, own in of_class.items()},
+        examples={label: list(map(tile, own[:_EXAMPLES])) for label, own in of_class.items()},
+        copies=[
+            (marks, [tile(rows[member]) for member in members[:_EXAMPLES]], len(members))
+            for members, marks in list(copies.items())[:_SHOWN]
+        ],
+        blanks=[tile(rows[member]) for member in findings["blank"][:_SHOWN]],
+        choices=sorted(findings["choices"], key=lambda choice: choice["taken"])[:_LISTED],
+        first_few=first_few,
+    )
+    write_json(folder / "audit.json", {"dataset": name} | findings)
+    write_text(folder / "index.html", page)
+
+
+def verdict(name: str, findings: Findings) -> list[str]:
+    """What the dataset holds, how it is grouped, and whether anything is wrong."""
+    patients = f" of {counted(findings['patients'], 'patient')}" if findings["patients"] else ""
+    origin = " (synthetic)" if findings["origin"] == "synthetic" else ""
+    lines = [
+        f"{name}{origin}: {findings['slices']} slices{patients}, in {len(findings['classes'])} "
+        f"classes. Folds keep {findings['groups']} groups whole."
+    ]
+    if inferred := findings["slices_in_inferred_groups"]:
+        lines.append(
+            f"Groups were inferred from the looks of {inferred} slices with no patient id."
+        )
+    count = len(findings["warnings"])
+    if any(warning["kind"] in CONTROLS for warning in findings["warnings"]):
+        return [
+            *lines,
+            "Verdict: a good score on this data would not show that a model sees disease.",
+        ]
+    if count:
+        return [*lines, f"Verdict: {counted(count, 'warning')} to look at before training."]
+    return [*lines, "Verdict: no alarm. That rules out only the faults that the audit looks for."]
+
+
+def _cohort_row(row: Mapping[str, Any]) -> list[object]:
+    def commonest(counts: Mapping[str, int]) -> str:
+        return first_few([f"{value} ({count})" for value, count in counts.items()], 3)
+
+    counts = [row[key] or "none" for key in ("patients", "scans", "slices", "exclusions")]
+    kinds = [commonest(row[key]) for key in ("sizes", "formats", "scanners")]
+    return [row["label"] or "no class", row["site"] or "unknown", *counts, *kinds]
+
+
+def _control_row(name: str, score: Mapping[str, Any]) -> Sequence[str]:
+    balanced = f"{score['balanced_accuracy']:.1f} ({span(score['low'], score['high'])})"
+    outcome = "shortcut" if score["shortcut"] else "no alarm"
+    return [CONTROLS[name], f"{score['accuracy']:.1f}", balanced, outcome]
+
+
+def _mean(dataset: Dataset, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+    total = np.zeros(dataset.pixels.shape[1:])
+    for chunk in np.array_split(rows, 1 + len(rows) // 256):  # no copy of a whole class
+        total += dataset.pixels[chunk].sum(0, np.uint32)
+    return (total / len(rows)).round().astype(np.uint8)
+
+
+def _png(pixels: NDArray[np.uint8]) -> bytes:
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).resize((_SIDE, _SIDE)).save(encoded, "PNG")
+    return encoded.getvalue()

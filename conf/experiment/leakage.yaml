@@ -1,0 +1,7 @@
+# @package _global_
+# One model by slice and by patient: how much the first flatters it.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      protocol.split: slice,patient
