@@ -29,7 +29,7 @@ def write_audit(folder: Path, name: str, dataset: Dataset, findings: Findings) -
 
     def tile(row: int) -> dict[str, Any]:
         facts = dataset.catalogue.iloc[row]
-        words = [facts.label, facts.part, facts.patient and f"patient {facts.patient}"]
+        words = [facts.label, facts.part, facts.patient and f"id {facts.patient}"]
         return {
             "png": _png(dataset.pixels[row]),
             "name": names[row],
