@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from anc_lightning.models.resnet50 import ResNet50
+from anc_lightning.models.timm_classifier import TimmClassifier
 
 
 class COVNet(nn.Module):
@@ -10,7 +10,9 @@ class COVNet(nn.Module):
 
     def __init__(self, num_classes: int = 2, size: int = 256, pretrained: bool = True) -> None:
         super().__init__()
-        self.encoder = ResNet50(0, size, pretrained)  # with no classes, it ends at its average pool
+        # torchvision's first weights: timm's newer ones barely move at COVNet's learning rate.
+        # With no classes, the network ends at its average pool.
+        self.encoder = TimmClassifier("resnet50.tv_in1k", 0, size, pretrained)
         self.output = nn.Linear(2048, num_classes)
 
     def forward(self, scans: Tensor) -> Tensor:
