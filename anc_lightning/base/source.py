@@ -32,6 +32,13 @@ def source_digest(module: str) -> str:
     return digest(sources) if sources else ""
 
 
+@cache
+def layers_digest(*layers: str) -> str:
+    """Cover every byte of these folders of our package, for what is only cached."""
+    files = (file for layer in layers for file in (Path(__file__).parents[1] / layer).rglob("*.py"))
+    return digest([file.read_text("utf-8") for file in sorted(files)])
+
+
 def _own_spec(name: str) -> ModuleSpec | None:
     """Found on the path, since an import within a function may not have run yet."""
     package = name.partition(".")[0]

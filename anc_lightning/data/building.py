@@ -66,8 +66,8 @@ def _decode_scan(
         known = entry._asdict() | {"frame": frame, "scan": scan.id}
         # With no patient, an examination's series still belong together.
         study = scan.header.series.study if scan.header.series else ""
-        tie = entry.unit or ("" if entry.patient else study or scan.id)
-        slices.append(decode(image, known, size, crop, tie))
+        ties = (entry.unit, "" if entry.patient else study or scan.id, entry.person)
+        slices.append(decode(image, known, size, crop, ties))
         windowed &= image.hounsfield
     return slices, how if windowed else f"{how}; {_NO_WINDOW}"
 

@@ -1,11 +1,9 @@
 """Keep a dataset once it is decoded, for as long as its files and our code stay the same."""
 
-import hashlib
 import json
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from anc_lightning.base.files import digest, replacing
+from anc_lightning.base.source import layers_digest
 from anc_lightning.data.decoding import Slices
 from anc_lightning.data.finding import stamp
 from anc_lightning.data.selection import Choice
@@ -39,18 +38,13 @@ def cached(folder: Path, key: object, make: Callable[[], Contents]) -> Contents:
     return contents
 
 
-@cache
-def _code() -> str:
-    """Covers the whole data layer: readers, rules, preprocessing, signatures and groups."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-
-
 def _load(path: Path) -> Contents | None:
     with path.open("rb") as file, np.load(file) as arrays:
         record = json.loads(arrays["record"].tobytes())
         stamps = record["stamps"]
-        if record["code"] != _code() or any(stamp(Path(p)) != was for p, was in stamps.items()):
+        if record["code"] != layers_digest("data") or any(
+            stamp(Path(p)) != was for p, was in stamps.items()
+        ):
             return None
         slices = Slices(pd.DataFrame(record["catalogue"]), arrays["pixels"], arrays["signatures"])
     choices = [Choice(*choice) for choice in record["choices"]]
@@ -60,6 +54,6 @@ def _load(path: Path) -> Contents | None:
 def _save(path: Path, contents: Contents) -> None:
     record = contents._asdict()
     catalogue, pixels, signatures = record.pop("slices")
-    record |= {"catalogue": catalogue.to_dict("list"), "code": _code()}
+    record |= {"catalogue": catalogue.to_dict("list"), "code": layers_digest("data")}
     text = np.frombuffer(json.dumps(record).encode(), np.uint8)
     np.savez(path, record=text, pixels=pixels, signatures=signatures)

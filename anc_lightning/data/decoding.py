@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anc_lightning.base.errors import UserError
-from anc_lightning.data.groups import find_groups
+from anc_lightning.data.groups import TIES, find_groups
 from anc_lightning.data.preprocessing import Crop, preprocess
 from anc_lightning.data.readers.headers import RawSlice
 from anc_lightning.data.similarity import signature
@@ -33,7 +33,7 @@ class Decoded(NamedTuple):
     row: dict[str, object]  # of the catalogue
     pixels: NDArray[np.uint8]
     signature: NDArray[np.uint8]
-    tie: str  # slices that share this stay in one group, though their patient is unknown
+    ties: tuple[str, str, str]  # slices that share one of these stay in one group
 
 
 class Slices(NamedTuple):
@@ -43,7 +43,11 @@ class Slices(NamedTuple):
 
 
 def decode(
-    image: RawSlice, known: dict[str, object], size: int, crop: Crop, tie: str = ""
+    image: RawSlice,
+    known: dict[str, object],
+    size: int,
+    crop: Crop,
+    ties: tuple[str, str, str] = ("", "", ""),
 ) -> Decoded:
     """`known` is what the layout says of the slice, which wins over what its file says."""
     grey = image.pixels
@@ -55,7 +59,7 @@ def decode(
         **known,
     }
     pixels = preprocess(grey, size, crop, known["path"])
-    return Decoded(row, pixels, signature(grey), tie or str(known["path"]))
+    return Decoded(row, pixels, signature(grey), ties)
 
 
 def collect(slices: Iterable[Decoded], at_most: int) -> Slices:
@@ -66,17 +70,15 @@ def collect(slices: Iterable[Decoded], at_most: int) -> Slices:
         if not arrays:
             arrays = [_allocate(at_most, found.pixels), _allocate(at_most, found.signature)]
         arrays[0][len(rows)], arrays[1][len(rows)] = found.pixels, found.signature
-        rows.append([*(found.row.get(column, "") for column in COLUMNS), found.tie])
-    catalogue = pd.DataFrame(rows, columns=[*COLUMNS, "tie"])
+        rows.append([*(found.row.get(column, "") for column in COLUMNS), *found.ties])
+    catalogue = pd.DataFrame(rows, columns=[*COLUMNS, *TIES])
     catalogue = catalogue.sort_values(["digest", "label"], kind="stable")
     pixels, signatures = (
         _reorder(array[: len(rows)], catalogue.index.tolist()) for array in arrays
     )
     catalogue = catalogue.reset_index(drop=True)
-    ties = catalogue.pop("tie")
-    # Slices of one file are one group, and an examination is as one file.
-    catalogue["group"] = find_groups(catalogue.assign(path=ties), signatures)
-    return Slices(catalogue, pixels, signatures)
+    groups = find_groups(catalogue, signatures)
+    return Slices(catalogue[COLUMNS].assign(group=groups), pixels, signatures)
 
 
 def _allocate(count: int, like: NDArray[np.uint8]) -> NDArray[np.uint8]:

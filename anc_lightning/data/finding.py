@@ -18,7 +18,9 @@ _DOCUMENT = re.compile(
     re.IGNORECASE,
 )
 _MASK = re.compile(
-    r"(^|/)masks?/|(^|[/_. -])(mask|seg|segmentation)(_\d+)?\.(nii|png|jpe?g|tiff?|bmp)(\.gz)?$",
+    r"(^|[/_ -])(masks?|segmentations?)/|(^|/)(labels?(t[rs])?|gt|ground.?truth)/"
+    r"|((^|[/_. -])(masks?|seg|segmentation|gt)(_\d+)?\.(nii|png|jpe?g|tiff?|bmp)"
+    r"|(^|[/_. -])labels?\.nii)(\.gz)?$",
     re.IGNORECASE,
 )
 

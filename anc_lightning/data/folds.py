@@ -77,6 +77,8 @@ def _check_parts(catalogue: pd.DataFrame) -> None:
         problem = f"the official split leaves out {first_few(sorted(set(catalogue.path[lacking])))}"
     elif not (catalogue.part == "test").any():
         problem = "the official split has no test part"
+    elif catalogue.label[catalogue.part == "test"].nunique() < 2:
+        problem = "the official split's test part has only one class"
     elif untrained:
         problem = f"the official split's training part has no {untrained[0]}"
     else:

@@ -26,10 +26,18 @@ def usable_ids(entries: Sequence[Entry], headers: Sequence[Header]) -> tuple[lis
         if len(pairs) > 2 and len(alike := {patient for patient, _ in pairs}) == 1:
             spoilt = spoilt | alike
 
+    in_series: dict[str, set[str]] = defaultdict(set)
+    files = Counter(header.patient for header in headers)
+    for entry, header in zip(entries, headers, strict=True):
+        if header.series and header.series.uid and files[header.patient] == 1:
+            in_series[f"{entry.path.rpartition('/')[0]} {header.series.uid}"].add(header.patient)
+    # Some anonymisers make a new id for every file of a series.
+    spoilt = spoilt.union(*(found for found in in_series.values() if len(found) > 1))
+
     usable = ["" if header.patient in spoilt else header.patient for header in headers]
     unstated = [h for e, h in zip(entries, headers, strict=True) if h.series and not e.patient]
     counts = {
-        "is ignored in {:,} DICOM files, where it is a placeholder or the same for all": sum(
+        "is ignored in {:,} DICOM files, where anonymisation has spoilt it": sum(
             header.patient in spoilt for header in unstated
         ),
         "is empty in {:,} DICOM files": sum(not header.patient for header in unstated),

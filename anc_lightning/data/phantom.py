@@ -90,7 +90,7 @@ def _bed(anatomy: Anatomy, rng: np.random.Generator) -> Field:
     surroundings = np.full_like(_X, AIR)
     # The mattress gives way under the patient, and rises at their sides.
     mattress = (below > -rng.uniform(0.03, 0.25)) & (below < anatomy.mattress) & (abs(_X) < 0.9)
-    foam = anatomy.lung_density + rng.uniform(280, 440) + rng.uniform(150, 450) * (_X**2 - 0.3)
+    foam = anatomy.lung_density + rng.uniform(200, 520) + 130 * _texture(rng, 6)
     surroundings[mattress] = foam[mattress]
     shell = abs(abs(below - anatomy.mattress - 0.03) - 0.03) < 0.008
     surroundings[shell & (abs(_X) < 0.9)] = 200

@@ -14,7 +14,7 @@ from anc_lightning.data.finding import reason_to_skip, walk
 from anc_lightning.data.lungs import choose_slices
 from anc_lightning.data.readers import open_frames, read_header
 from anc_lightning.data.readers.headers import Header, RawSlice, Unreadable
-from anc_lightning.data.series import Candidate, describe, judge
+from anc_lightning.data.series import Candidate, describe, is_elsewhere, judge
 
 DEFAULT_SLICES = 16
 
@@ -126,14 +126,17 @@ def gather_scans(files: Sequence[ScanFile], series: str | None) -> list[Scan]:
     """Join DICOM files into series, and mark those that the rule, or `series`, leaves out."""
     scans = [Scan((file,)) for file in files if file.header.series is None]
     examinations: dict[Hashable, list[ScanFile]] = defaultdict(list)
+    first: dict[Hashable, Hashable] = {}
     for file in files:
-        if file.header.series:
-            examinations[file.examination].append(file)
+        if own := file.header.series:
+            # Some anonymisers give each file of a series an examination of its own.
+            same = (file.owner, file.path.parent, own.uid) if own.uid else file.examination
+            examinations[first.setdefault(same, file.examination)].append(file)
     for examination in examinations.values():
         found = _split_into_series(examination)
         reasons = judge([_candidate(members) for members in found], series)
         scans += [Scan(tuple(members), why) for members, why in zip(found, reasons, strict=True)]
-    return scans
+    return scans if series else _chests_only(scans)
 
 
 def read_scan(scan: Scan, count: int | None = DEFAULT_SLICES) -> tuple[Iterator[ScanSlice], str]:
@@ -162,6 +165,22 @@ def damaged_files(scan: Scan) -> list[Unreadable]:
     return errors
 
 
+def _chests_only(scans: list[Scan]) -> list[Scan]:
+    """A patient's head examination says nothing of their lungs. A set of heads is left alone."""
+    taken = {
+        number: is_elsewhere(scan.header.series)
+        for number, scan in enumerate(scans)
+        if scan.header.series and not scan.left_out
+    }
+    has_chest = {scans[number].files[0].owner for number, away in taken.items() if not away}
+    return [
+        replace(scan, left_out="of another part of the body, and the patient has a chest series")
+        if taken.get(number) and scan.files[0].owner in has_chest
+        else scan
+        for number, scan in enumerate(scans)
+    ]
+
+
 def _split_into_series(files: Sequence[ScanFile]) -> list[list[ScanFile]]:
     """A scout or a reformat that shares a series' UID is still a series apart."""
     uses = Counter(file.header.series.uid for file in files if file.header.series)
@@ -169,7 +188,7 @@ def _split_into_series(files: Sequence[ScanFile]) -> list[list[ScanFile]]:
     for file in files:
         series = file.header.series
         assert series is not None
-        folder = None
+        series, folder = replace(series, study=""), None
         # Some anonymisers remove the series' UID, and some give every file a new one.
         if not series.uid or (uses[series.uid] == 1 and file.header.frames == 1):
             series, folder = replace(series, uid=""), file.path.parent

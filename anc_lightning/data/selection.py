@@ -15,6 +15,7 @@ from anc_lightning.data.layouts.sheet import join_sheet
 from anc_lightning.data.patients import assign_patients, usable_ids
 from anc_lightning.data.readers.headers import Header, Unreadable
 from anc_lightning.data.scans import Scan, ScanFile, gather_scans, read_headers, refuse_unreadable
+from anc_lightning.data.series import is_elsewhere
 from anc_lightning.data.spelling import fold, unify
 from anc_lightning.data.tables import SUFFIXES
 
@@ -100,6 +101,9 @@ def _identify(
         entries, more = join_sheet(listing.sheet, listing.base, entries, ids)
     else:
         entries, more = assign_patients(entries, ids)
+    entries[: len(ids)] = [
+        e._replace(person=_person(e, p, listing)) for e, p in zip(entries, ids, strict=False)
+    ]
     masks = {entry.mask for entry in entries}
     entries = [e._replace(left_out="a mask") if e.path and e.path in masks else e for e in entries]
     patients = [entry.patient for entry in entries]
@@ -107,6 +111,15 @@ def _identify(
     labels = [entry.label for entry in entries]
     columns = zip(entries, unify(labels), unify(patients), unify(sites), strict=True)
     return [e._replace(label=a, patient=b, site=c) for e, a, b, c in columns], notes + more
+
+
+def _person(entry: Entry, patient_id: str, listing: Listing) -> str:
+    """Files of one PatientID are one person's, whatever a table calls them.
+
+    So, to be safe, are those of 007 and 7, unless a sheet gives each a row as a patient.
+    """
+    is_number = entry.patient.isdecimal() and not listing.sheet
+    return patient_id or (f"number {int(entry.patient)}" if is_number else "")
 
 
 def _counts(what: str, reasons: Sequence[str]) -> list[str]:
@@ -123,6 +136,8 @@ def _scan_cautions(scans: Sequence[Scan]) -> list[str]:
             f"Examinations with no series to take, and so no slices: {len(emptied):,}. "
             "dataset.series changes the rule."
         )
+    if away := sum(is_elsewhere(scan.header.series) for scan in taken if scan.header.series):
+        notes.append(f"Series taken that are named for another part than the chest: {away:,}.")
     if unoriented := sum(not scan.header.oriented for scan in taken):
         notes.append(f"Volumes that state no orientation, and may be mirrored: {unoriented:,}.")
     if len({scan.is_picture for scan in taken}) > 1:

@@ -78,17 +78,21 @@ def _matches(series: Series, text: str) -> bool:
 def _rank(candidate: Candidate, enough: float) -> tuple[object, ...]:
     """The rule that docs/scans.md states. Lowest is best."""
     series = candidate.series
-    # The description comes first, as all of an examination's series often share one body part.
-    named = [text for text in (series.description, series.body_part) if _names_part(text)]
     return (
         bool(_unsuitable(series)),
-        bool(named) and not _CHEST.search(named[0]),
+        is_elsewhere(series),
         candidate.length < enough,
         not any(map(_LUNG.search, (series.description, series.kernel))),
         -candidate.slices,
         natural(series.number),
         series.uid,
     )
+
+
+def is_elsewhere(series: Series) -> bool:
+    # The description comes first, as all of an examination's series often share one body part.
+    named = [text for text in (series.description, series.body_part) if _names_part(text)]
+    return bool(named) and not _CHEST.search(named[0])
 
 
 def _names_part(text: str) -> bool:

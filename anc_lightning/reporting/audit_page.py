@@ -20,6 +20,7 @@ from anc_lightning.reporting.phrases import counted, span
 _SHOWN = 24  # sets of copies, and blank slices
 _LISTED = 500  # series and exclusions
 _EXAMPLES = 5
+_FEW_GROUPS = 40
 _SIDE = 160
 
 
@@ -83,6 +84,8 @@ def verdict(name: str, findings: Findings) -> list[str]:
             f"Groups were inferred from the looks of {inferred} slices with no patient id."
         )
     count = len(findings["warnings"])
+    if findings["groups"] < _FEW_GROUPS:
+        lines.append("With so few, a control can raise an alarm by luck, or miss a true shortcut.")
     if any(warning["kind"] in CONTROLS for warning in findings["warnings"]):
         return [
             *lines,

@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from anc_lightning import __version__
 from anc_lightning.auditing.audit import audit
 from anc_lightning.base.files import digest, user_path, write_json
+from anc_lightning.base.source import layers_digest
 from anc_lightning.data.dataset import Dataset, Files, Phantom, load_dataset
 from anc_lightning.data.layouts.download import fetch_ucsd
 from anc_lightning.data.preprocessing import as_crop
@@ -28,7 +28,8 @@ def audit_for(settings: Settings) -> dict[str, Any]:
     dataset = dataset_for(settings)
     tables = [table.to_csv() for table in (dataset.catalogue, dataset.choices)]
     pixels = [settings.protocol.size, as_crop(settings.dataset.crop)]
-    path = settings.cache_folder / f"{digest([tables, dataset.notes, pixels, __version__])}.json"
+    code = layers_digest("data", "models", "evaluation", "auditing")
+    path = settings.cache_folder / f"{digest([tables, dataset.notes, pixels, code])}.json"
     with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
     findings = audit(dataset)

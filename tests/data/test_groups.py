@@ -121,7 +121,8 @@ def test_unrelated_pictures_stay_apart(count, margin):
 
 def test_look_alikes_never_fill_over_a_tenth_of_the_set():
     catalogue, signatures = described_phantom()
-    assert np.bincount(find_groups(catalogue[:24], signatures[:24])).max() == 2
+    # Patients have four slices, of which a group may hold three.
+    assert np.bincount(find_groups(catalogue[:36], signatures[:36])).max() == 3
 
 
 def test_groups_follow_neither_order_nor_names():

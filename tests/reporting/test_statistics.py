@@ -154,7 +154,9 @@ def test_without_validation_the_report_says_that_the_best_was_chosen_on_test(tra
 def test_ucsd_has_a_shortcut_in_its_metadata(train, real_data):
     ucsd = ["dataset=ucsd", f"dataset.path={real_data / 'ucsd-covid-ct'}"]
     out = train("-m", "model=control_metadata", "protocol.folds=5", *ucsd).out
-    (accuracy,) = re.findall(r"Shortcut: File metadata alone gives (\S+)% accuracy", out)
+    (accuracy,) = re.findall(
+        r"Shortcut: File metadata alone gives (\S+)% accuracy", out.partition("Table 5")[2]
+    )
     assert float(accuracy) == pytest.approx(92, abs=3)
     assert "Shortcut" in Path("study/report/table8.tex").read_text()
 

@@ -91,7 +91,7 @@ def test_other_folders_and_newer_formats_are_refused(train, command):
 
 def test_a_moved_study_reports_the_same_without_its_data(train, command, pictures):
     root = pictures()
-    train("-m", "dataset=custom", f"dataset.path={root}")
+    train("-m", "dataset=custom", f"dataset.path={root}", "report.page=true")
     before = {file.name: file.read_bytes() for file in Path("study/report").iterdir()}
     shutil.rmtree(root)
     shutil.rmtree("study/report")

@@ -1,5 +1,7 @@
 """List class folders, with optional patient folders in them and train/val/test around them."""
 
+import re
+from collections import defaultdict
 from pathlib import Path
 
 from anc_lightning.base.errors import UserError, first_few
@@ -20,7 +22,7 @@ def list_folders(root: Path, shown: Path) -> Listing:
     folders = _class_folders(root, shown)
     entries, loose = [], []
     for path in walk(root):
-        entry = _entry(path)
+        entry = place(path)
         entries.append(entry)
         if not entry.label and not entry.left_out:
             loose.append(path)
@@ -31,8 +33,11 @@ def list_folders(root: Path, shown: Path) -> Listing:
         )
     filled = {fold(entry.label) for entry in entries if not entry.left_out}
     if empty := [folder for folder in folders if fold(Path(folder).name) not in filled]:
+        reasons = {e.left_out for e in entries if e.path.startswith(f"{empty[0]}/")}
+        why = f" (each file is {' or '.join(sorted(reasons))})" if reasons else ""
         raise UserError(
-            f"the class folder {shown / empty[0]} is empty of scans. Add some, or remove it."
+            f"the class folder {shown / empty[0]} is empty of scans{why}. Add some, name them in "
+            "a table's path column, or remove it."
         )
     parts = {bool(entry.part) for entry in entries if not entry.left_out}
     if len(parts) > 1:
@@ -41,6 +46,8 @@ def list_folders(root: Path, shown: Path) -> Listing:
             f"{first_few(stray)} in {shown} lie outside the train, val and test folders that "
             "the other scans are in. Move them into one, or out of the dataset."
         )
+    entries = without_wrappers(entries)
+    _refuse_classes_as_patients(entries, shown)
     return Listing(root, entries)
 
 
@@ -63,12 +70,39 @@ def _class_folders(root: Path, shown: Path) -> list[str]:
     return folders
 
 
-def _entry(path: str) -> Entry:
+def without_wrappers(entries: list[Entry]) -> list[Entry]:
+    """In COVID/images/ and Normal/images/, "images" is no patient: what is beneath it may be."""
+    names = {fold(entry.folder) for entry in entries if not entry.left_out}
+    if len(names) > 1 or "" in names or len({entry.label for entry in entries}) < 2:
+        return entries
+    return [entry._replace(folder=place(entry.path, skip=1).folder) for entry in entries]
+
+
+def _refuse_classes_as_patients(entries: list[Entry], shown: Path) -> None:
+    inside = defaultdict(set)
+    for entry in entries:
+        if not entry.left_out:
+            inside[entry.label].add(entry.folder)
+    first, *others = inside.values()
+    # Patients may be numbered anew in each class. COVID-19 is a word.
+    are_words = all(re.fullmatch(r"\D{2,}(19)?", name) for name in first)
+    if are_words and len(first) > 1 and all(names == first for names in others):
+        raise UserError(
+            f"each of {first_few(list(inside))} in {shown} holds just {first_few(sorted(first))}, "
+            "which look like classes or kinds of image, not patients. Arrange it as "
+            "CLASS/PATIENT/, "
+            "or give a table with path, label, patient and site."
+        )
+
+
+def place(path: str, skip: int = 0) -> Entry:
+    """What a file's folders say of it. `skip` folders lie between its class and its patient."""
     folders = path.split("/")[:-1]
     part = ""
     for depth, name in enumerate(folders[:2]):  # train/COVID, or COVID/train
         if part := PARTS.get(fold(name), ""):
             del folders[depth]
             break
+    del folders[1 : 1 + skip]
     label, patient = [*map(tidy, folders[:2]), "", ""][:2]
     return Entry(path, label, folder=patient, part=part, left_out=reason_to_skip(path))

@@ -38,6 +38,7 @@ class Entry(NamedTuple):
     site: str = ""
     mask: str = ""
     unit: str = ""  # a folder that is one person's, whatever ids its files carry
+    person: str = ""  # what else shows two patients to be one
     left_out: str = ""  # the reason
 
     def agrees_with(self, other: "Entry") -> bool:

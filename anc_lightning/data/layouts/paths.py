@@ -13,10 +13,13 @@ def path_finder(beside: Path, base: Path, files: Sequence[str] = ()) -> Callable
     """From a typed path to the one on disk, relative to `base`; empty unless there is just one.
 
     It is looked for from `beside`, the table's folder, then from `base`. A bare name may also be
-    that of one of `files`.
+    that of one of `files`, with or without its extension.
     """
     beside, base = beside.resolve(), base.resolve()
     anywhere = _by_name(files)
+    bare: dict[str, list[str]] = defaultdict(list)
+    for name, paths in anywhere.items():
+        bare[name.removesuffix(".gz").rpartition(".")[0]] += paths
 
     @cache
     def names(folder: Path) -> dict[str, list[str]]:
@@ -37,7 +40,7 @@ def path_finder(beside: Path, base: Path, files: Sequence[str] = ()) -> Callable
         if found := on_disk(beside, typed) or on_disk(base, typed):
             # One spelling for each file, so that one that is named twice is noticed.
             return Path(os.path.relpath(found, base)).as_posix()
-        alike = anywhere.get(fold(text), [])
+        alike = anywhere.get(fold(text)) or bare.get(fold(text), [])
         return alike[0] if len(alike) == 1 else ""
 
     return find

@@ -8,10 +8,17 @@ from anc_lightning.data.archives import is_zip, unpack
 from anc_lightning.data.finding import is_junk, reason_to_skip, walk
 from anc_lightning.data.layouts.columns import columns_note, read_columns
 from anc_lightning.data.layouts.file_table import list_table
-from anc_lightning.data.layouts.folders import LAYOUT, list_folders, subfolders
+from anc_lightning.data.layouts.folders import (
+    LAYOUT,
+    list_folders,
+    place,
+    subfolders,
+    without_wrappers,
+)
 from anc_lightning.data.layouts.listing import PARTS, Entry, Files, Listing
 from anc_lightning.data.layouts.sars_cov_2 import list_sars_cov_2
 from anc_lightning.data.layouts.ucsd import IMAGES, is_ucsd, list_ucsd
+from anc_lightning.data.spelling import fold
 from anc_lightning.data.tables import SUFFIXES, MissingColumns, Table
 
 
@@ -61,7 +68,9 @@ def _list_lone_table(source: Files) -> Listing:
             f"{root} has no column of labels. Name it with dataset.columns.label=HEADING or, if "
             "the scans are in class folders, use dataset.path=FOLDER dataset.table=TABLE."
         )
-    return list_table(table, root.parent)
+    listing = list_table(table, root.parent)
+    listing.entries = _with_folders(listing.entries, table, root.parent)
+    return listing
 
 
 def _unwrapped(folder: Path) -> Path:
@@ -112,8 +121,7 @@ def _list_with(table: Table, folder: Path, confined: Path | None) -> Listing:
     if "path" not in table.columns:
         return Listing(folder, found, [columns_note(table)], sheet=table)
     listing = list_table(table, folder, [entry.path for entry in found], confined)
-    if "label" not in table.columns:
-        listing.entries = _label_by_folder(listing.entries, table, folder)
+    listing.entries = _with_folders(listing.entries, table, folder)
     named = {path for entry in listing.entries for path in (entry.path, entry.mask)}
     listing.entries += [
         entry._replace(left_out=entry.left_out or "not in the table")
@@ -123,15 +131,24 @@ def _list_with(table: Table, folder: Path, confined: Path | None) -> Listing:
     return listing
 
 
-def _label_by_folder(entries: list[Entry], table: Table, folder: Path) -> list[Entry]:
-    hint = f"{table.path} has no column of labels. Name it with dataset.columns.label=HEADING"
-    try:
-        placed = {entry.path: entry for entry in list_folders(folder, folder).entries}
-        return [
-            entry._replace(
-                label=placed[entry.path].label, part=entry.part or placed[entry.path].part
-            )
-            for entry in entries
-        ]
-    except (UserError, KeyError) as error:
-        raise UserError(f"{hint}, or put every scan in a class folder of {folder}.") from error
+def _with_folders(entries: list[Entry], table: Table, folder: Path) -> list[Entry]:
+    """Where the table's files lie in class folders, those supply what the table does not say."""
+    placed = [place(entry.path) for entry in entries]
+    pairs = {(fold(own.label), fold(e.label)) for own, e in zip(placed, entries, strict=True)}
+    folders, labels = ({pair[side] for pair in pairs} for side in (0, 1))
+    is_by_class = len(folders) > 1 and not folders & {"", ".."}
+    if "label" not in table.columns and not is_by_class:
+        raise UserError(
+            f"{table.path} has no column of labels. Name it with dataset.columns.label=HEADING, "
+            f"or put every scan in a class folder of {folder}."
+        )
+    if "label" in table.columns:
+        is_by_class &= len(folders) <= len(labels)
+    return [
+        entry._replace(
+            label=entry.label or own.label,
+            folder=own.folder if is_by_class else "",
+            part=entry.part or ("" if "split" in table.columns else own.part),
+        )
+        for entry, own in zip(entries, without_wrappers(placed), strict=True)
+    ]

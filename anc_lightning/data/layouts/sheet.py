@@ -21,10 +21,12 @@ def join_sheet(
     """Label each file, whose PatientID is in `ids`. Patients with no scan are added, left out."""
     patients = _patients(sheet, base)
     match = _matcher(patients)
-    names = _names(entries, match)
-    # Where the ids explain more patients than the names do, a name that matches is an accident.
-    if len(set(map(match, ids)) - {""}) > len(set(map(match, names)) - {""}):
+    names, is_by_file = _names(entries, match)
+    by_name, by_id = ({*map(match, values)} - {""} for values in (names, ids))
+    # A slice's file name that matches is an accident, and so is a stray folder's among many ids.
+    if by_id and (is_by_file or len(by_id) >= 2 * len(by_name)):
         names = [patient_id or name for name, patient_id in zip(names, ids, strict=True)]
+    places: dict[str, set[tuple[str, str]]] = defaultdict(set)
     joined, unmatched = [], set()
     for entry, name, patient_id in zip(entries, names, ids, strict=True):
         keys = {match(name), match(patient_id)} - {""}
@@ -34,7 +36,9 @@ def join_sheet(
                 "by its PatientID. Correct one, or list the folders in a path column."
             )
         if keys:
-            row = patients[keys.pop()]
+            row = patients[key := keys.pop()]
+            if patient_id:
+                places[key].add((_above(entry.path, name), patient_id))
             part = row.part or PARTS.get(fold(entry.path.partition("/")[0]), "")
             joined.append(row._replace(path=entry.path, part=part))
         else:
@@ -42,6 +46,7 @@ def join_sheet(
             reason = "not in the clinical sheet"
             joined.append(Entry(entry.path, patient=patient_id or name, left_out=reason))
 
+    _refuse_namesakes(places, sheet)
     seen = {entry.patient for entry in joined}
     absent = [row for row in patients.values() if row.patient not in seen]
     if len(absent) == len(patients):
@@ -60,6 +65,23 @@ def join_sheet(
         if listed
     ]
     return [*joined, *(row._replace(left_out="no scan was found") for row in absent)], notes
+
+
+def _above(path: str, name: str) -> str:
+    """The folders that hold a patient's folder."""
+    parent, found, _ = path.partition(f"/{name}/")
+    return parent if found else ""
+
+
+def _refuse_namesakes(places: dict[str, set[tuple[str, str]]], sheet: Table) -> None:
+    """Each hospital may have its own patient 001, and one's label must not go to the other's."""
+    for patient, found in places.items():
+        parents, ids = (sorted(set(values)) for values in zip(*found, strict=True))
+        if len(parents) > 1 and len(ids) > 1:
+            raise UserError(
+                f"patient {patient} of {sheet.path} has folders in {first_few(parents)}, with "
+                "different PatientIDs. Say which scans each row is about in a path column."
+            )
 
 
 def _patients(sheet: Table, base: Path) -> dict[str, Entry]:
@@ -102,8 +124,11 @@ def _matcher(patients: dict[str, Entry]) -> Callable[[str], str]:
     return match
 
 
-def _names(entries: Sequence[Entry], match: Callable[[str], str]) -> list[str]:
-    """Each file's name at the one depth where patients are, so that 9/1/ is never patient 1's."""
+def _names(entries: Sequence[Entry], match: Callable[[str], str]) -> tuple[list[str], bool]:
+    """Each file's name at the one depth where patients are, so that 9/1/ is never patient 1's.
+
+    Also whether, for want of such a depth, these are the files' own names.
+    """
     paths = [tuple(_EXTENSION.sub("", entry.path).split("/")) for entry in entries]
     # A volume is often named for its patient. A slice is just numbered, as patients may be.
     named = [
@@ -113,10 +138,10 @@ def _names(entries: Sequence[Entry], match: Callable[[str], str]) -> list[str]:
     depth = _patients_depth(set(named), match)
     if depth is None:
         is_unique = len(set(paths)) == len({path[-1] for path in paths})
-        return [path[-1 if is_unique else 0] for path in paths]
+        return [path[-1 if is_unique else 0] for path in paths], is_unique
     names = [path[depth] if depth < len(path) else "" for path in named]
     _refuse_twins(set(names), match)
-    return [name or entry.path for name, entry in zip(names, entries, strict=True)]
+    return [name or entry.path for name, entry in zip(names, entries, strict=True)], False
 
 
 def _patients_depth(paths: set[tuple[str, ...]], match: Callable[[str], str]) -> int | None:
