@@ -62,7 +62,7 @@ def test_a_table_may_drop_extensions_and_leading_zeros(load, pictures):
     rows = "".join(f"img{n},{CLASSES[n // 4]},{n // 2:0{1 + n % 2 * 2}}\n" for n in range(8))
     Path("scans/labels.csv").write_text(f"image,label,patient\n{rows}")
     groups = load("scans").catalogue.groupby("group").patient.agg(sorted)
-    assert sorted(groups) == [[f"00{n}", str(n)] for n in range(4)]
+    assert sorted(groups) == [sorted([f"00{n}", str(n)]) for n in range(4)]
 
 
 def test_an_anonymisers_counter_never_relabels_the_sheets_patients(load, scan):

@@ -24,7 +24,9 @@ def join_sheet(
     names, is_by_file = _names(entries, match)
     by_name, by_id = ({*map(match, values)} - {""} for values in (names, ids))
     # A slice's file name that matches is an accident, and so is a stray folder's among many ids.
-    if by_id and (is_by_file or len(by_id) >= 2 * len(by_name)):
+    # So are numbered series' folders, which several patients share.
+    is_shared = len({*zip(names, ids, strict=True)}) > len({*names}) and len(by_id) > len(by_name)
+    if by_id and (is_by_file or is_shared or len(by_id) >= 2 * len(by_name)):
         names = [patient_id or name for name, patient_id in zip(names, ids, strict=True)]
     places: dict[str, set[tuple[str, str]]] = defaultdict(set)
     joined, unmatched = [], set()
