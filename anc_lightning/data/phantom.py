@@ -48,7 +48,7 @@ def draw_patient(
         body, lungs = _chest(anatomy, level, rng)
         opacity = _lesions(lungs, lesion_rng) if diseased else np.zeros_like(body)
         tissue = anatomy.lung_density + anatomy.gravity * anatomy.y + 18 * _texture(rng, 48)
-        tissue += opacity * (lesion_rng.uniform(320, 500) + 55 * _texture(lesion_rng, 64))
+        tissue += opacity * (lesion_rng.uniform(380, 530) + 55 * _texture(lesion_rng, 64))
         tissue += _vessels(anatomy, rng) * (BLOOD - tissue)
         hounsfield = ndimage.gaussian_filter(np.where(lungs, tissue, body), 0.7)
         hounsfield += anatomy.noise * rng.standard_normal(body.shape, np.float32)
@@ -90,7 +90,7 @@ def _bed(anatomy: Anatomy, rng: np.random.Generator) -> Field:
     surroundings = np.full_like(_X, AIR)
     # The mattress gives way under the patient, and rises at their sides.
     mattress = (below > -rng.uniform(0.03, 0.25)) & (below < anatomy.mattress) & (abs(_X) < 0.9)
-    foam = anatomy.lung_density + rng.uniform(200, 520) + 130 * _texture(rng, 6)
+    foam = anatomy.lung_density + rng.uniform(190, 590) + 110 * _texture(rng, 6)
     surroundings[mattress] = foam[mattress]
     shell = abs(abs(below - anatomy.mattress - 0.03) - 0.03) < 0.008
     surroundings[shell & (abs(_X) < 0.9)] = 200
@@ -156,13 +156,14 @@ def _vessels(anatomy: Anatomy, rng: np.random.Generator) -> Field:
 
 
 def _lesions(lungs: NDArray[np.bool_], rng: np.random.Generator) -> Field:
-    """The opacity, 0 to 1, of one or two ragged patches in the outer part of the lungs."""
+    """The opacity, 0 to 1, of one or two ragged patches at the outer back of the lungs."""
     depth = ndimage.distance_transform_edt(lungs)
-    sites = np.flatnonzero((depth > min(12, depth.max() / 2)) & (depth < 22) & (abs(_X) > 0.3))
+    is_outer = (depth > min(12, depth.max() / 2)) & (depth < 22) & (abs(_X) > 0.3)
+    sites = np.flatnonzero(is_outer & (_Y > -0.05))
     ragged = 0.16 * _texture(rng, 20)
     opacity = np.zeros_like(_X)
     for site in rng.choice(sites, rng.integers(1, 3)):
-        width, height = rng.uniform(0.125, 0.17, 2)
+        width, height = rng.uniform(0.11, 0.145, 2)
         distance = np.hypot((_X - _X.flat[site]) / width, (_Y - _Y.flat[site]) / height)
         opacity = np.maximum(opacity, np.clip(0.5 + 2.2 * (1 - distance + ragged), 0, 1))
     return opacity

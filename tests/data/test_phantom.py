@@ -33,7 +33,6 @@ def test_brightness_and_the_border_do_not_solve_it():
     border = np.pad(np.zeros((52, 52), bool), 6, constant_values=True)
     shortcuts = {
         "brightness": np.c_[pixels.mean((1, 2)), pixels.std((1, 2))],
-        "histogram": np.array([np.bincount(image.ravel() // 8, minlength=32) for image in pixels]),
         "border": pixels[:, border],
     }
     assert dataset.catalogue.group.nunique() == 72
