@@ -50,7 +50,7 @@ def methods_text(section: Section, sweeps: Sequence[Record], share: bool) -> Met
     stored = [own.results for own in section.scored if "tuned_from" not in own.method]
     methods = [own.method for own in stored]
     fits = [fit for own in stored for fit in own.records.values()]
-    paragraph = [_data(section, methods), *_recipes(methods), _statistics(section), _software(fits)]
+    paragraph = [_data(section, methods, fits[0]), _folds(section, methods), *_recipes(methods), _statistics(section), _software(fits)]
     pairs = [[own.split_id, own.method_id] for own in stored]
     commands = [
         arguments_without_paths(sweep["arguments"], sweep["private"])
@@ -79,25 +79,40 @@ def _runs(section: Section) -> str:
     return _either(sorted(len(own.slices.runs) for own in section.scored))
 
 
-def _data(section: Section, methods: Sequence[Record]) -> str:
-    dataset, split = section.dataset, section.split
+def _data(section: Section, methods: Sequence[Record], fit: Record) -> str:
+    dataset, size = section.dataset, _setting(methods, "size")
+    sentences = [f"The {dataset['origin']} dataset {dataset['label']} has {contents(dataset)}."]
+    if scans := len(set(section.reference.results.catalogue.scan) - {""}):
+        count = fit["config"]["dataset"]["slices"]
+        taken = "every slice" if count == "all" else f"up to {count} slices, spread over the lungs"
+        sentences.append(
+            f"Each of {scans} series or volumes gave {taken}. CT in Hounsfield units was given "
+            "the lung window (centre -600, width 1500)."
+        )
     crops = [method["settings"]["crop"] for method in methods]
-    crop = f", cropped by {_either(crops)} pixels (top, left, bottom, right)" * any(map(any, crops))
+    crop = f", cropped by {_either(crops)} pixels (top, left, bottom, right)"
+    sentences.append(
+        f"Slices were made grey, stretched to the full range{crop if any(map(any, crops)) else ''} "
+        f"and resized to {size} pixels a side."
+    )
+    return " ".join(sentences)
+
+
+def _folds(section: Section, methods: Sequence[Record]) -> str:
+    dataset, split = section.dataset, section.split
     together = f"each {grouping(dataset)}'s slices and their near-duplicates"
     if dataset["inferred"]:
         together += " (groups were inferred from the slices' looks, for want of patient ids)"
-    shares = _either(f"{100 * method['settings']['validation']:g}%" for method in methods)
-    validation = f" Of each fit's training data, {shares} was set aside for validation."
     folds = _FOLDS[split["kind"]].format(folds=split["folds"], together=together)
-    return (
-        f"The {dataset['origin']} dataset {dataset['label']} has {contents(dataset)}. Slices were "
-        f"made grey, stretched to the full range{crop} and resized to {_setting(methods, 'size')} "
-        f"pixels a side. Methods were evaluated on the same folds, in "
-        f"{counted(_runs(section), 'run')} of {folds}. The seed was {split['seed']}; each run's "
-        "folds and each fit's random numbers derive from it."
-        + validation
-        * (shares != "0%" and split["kind"] != "official")
+    text = (
+        f"Methods were evaluated on the same folds, in {counted(_runs(section), 'run')} of "
+        f"{folds}. The seed was {split['seed']}; each run's folds and each fit's random numbers "
+        "derive from it."
     )
+    shares = _either(f"{100 * method['settings']['validation']:g}%" for method in methods)
+    if shares != "0%" and split["kind"] != "official":
+        text += f" Of each fit's training data, {shares} was set aside for validation."
+    return text
 
 
 def _recipes(methods: Sequence[Record]) -> list[str]:
@@ -134,9 +149,7 @@ def _network(method: Record) -> str:
     # Of a user's network with no such key, we cannot know.
     is_ours = model["network"]["_target_"].startswith("anc_lightning.")
     pretrained = model["network"].get("pretrained", False if is_ours else None)
-    start = (
-        "" if pretrained is None else " from pretrained weights" if pretrained else " from scratch"
-    )
+    start = {True: " from pretrained weights", False: " from scratch"}.get(pretrained, "")
     return (
         f"trained{start}{_permuted(method)} for {counted(settings['epochs'], 'epoch')} with "
         f"{_short(optimizer)} ({', '.join(options)}) "
@@ -150,7 +163,7 @@ def _estimator(method: Record) -> str:
     options = [f"{key} {features[key]}" for key in ("wavelet", "levels") if key in features]
     kind = _short(features).replace("_", " ") + (f" ({', '.join(options)})" if options else "")
     if model.get("control"):
-        return f"given{_permuted(method)} to a {_short(model['estimator'])}, for control"
+        return f"fitted{_permuted(method)} for control, by {_short(model['estimator'])}"
     kind = kind.replace("shannon", "wavelet Shannon").replace("renyi", "wavelet Rényi")
     estimator = without_paths(model["estimator"])
     settings = ", ".join(f"{key} {estimator[key]}" for key in estimator if key != "_target_")

@@ -4,7 +4,7 @@ import zipfile
 
 import numpy as np
 
-from anc_lightning.base.errors import UserError
+from anc_lightning.base.errors import UserError, first_line
 from anc_lightning.sweep.features import features_for
 from anc_lightning.sweep.fold import Fold, Outputs, Probabilities
 from anc_lightning.sweep.parts import make_estimator
@@ -36,6 +36,13 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
     if fold.keeps_weights and not settings.model.control:
         import skops.io
 
-        skops.io.dump(fitted, outputs.folder / "estimator.skops", compression=zipfile.ZIP_DEFLATED)
+        file = outputs.folder / "estimator.skops"
+        try:
+            skops.io.dump(fitted, file, compression=zipfile.ZIP_DEFLATED)
+        except TypeError as error:
+            raise UserError(
+                f"{settings.model.label} cannot be saved without pickle ({first_line(error)}). "
+                "Add trainer.keep_weights=none."
+            ) from error
     validated, held_out = np.split(probabilities, [len(rows.validation)])
     return validated, held_out

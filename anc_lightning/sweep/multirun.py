@@ -1,11 +1,13 @@
 """Expand Hydra's overrides into fits, and hand those still to do to Hydra's launcher."""
 
+import re
 from collections.abc import Sequence
 from itertools import product
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobStatus
+from hydra.errors import ConfigCompositionException
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
@@ -35,9 +37,19 @@ def run_multirun(
     chosen_models = [item.partition("=")[2] for item in axes.get(("model", None), [])]
 
     def compose(overrides: list[str]) -> tuple[Settings, list[str]]:
-        job = context.config_loader.load_configuration(
-            config.hydra.job.config_name, overrides, RunMode.RUN
-        )
+        try:
+            job = context.config_loader.load_configuration(
+                config.hydra.job.config_name, overrides, RunMode.RUN
+            )
+        except ConfigCompositionException as error:
+            key = re.match(r"Could not override '(model\..+?)'", str(error))
+            if not key or len(chosen_models) < 2:
+                raise
+            model = next(item for item in overrides if item.startswith("model="))
+            raise UserError(
+                f"{model} has no setting {key[1]}. Sweep the models that have it on their own, "
+                "with the same study."
+            ) from error
         if "timm" in chosen_models and not job.model.get("family"):
             # Beside timm, model.name picks timm's model, and must not rename this one.
             kept = [item for item in overrides if not item.startswith("model.name=")]

@@ -51,6 +51,7 @@ CUSTOM = "dataset=custom dataset.path="
         ("model=rbfnn ablation=no_augmentation", "cannot affect"),
         ("model.name=resnet18", "Add model=timm"),
         (CUSTOM + "scans protocol.split=site", "needs every slice's site"),
+        ("+experiment=table8 model.optimizer.lr=0.1", "model=control_metadata has no setting"),
         ("model=timm", "Add model.name=VALUE"),
         ("model=timm model.name=resnet81", "Unknown model (resnet81)"),
         ("model=rbfnn model.features.wavelet=hair", "model.features"),
