@@ -29,7 +29,12 @@ def answer(section: Section) -> list[str]:
         )
         leads = f"the highest MCC of {len(ranked)} methods," if len(ranked) > 1 else "an MCC of"
         sentences.append(f"{method_name(best.method)} has {leads} {score}.")
-    return sentences + _against_reference(section) + ablation_verdicts(section, only_attention=True)
+    tested = _against_reference(section) + ablation_verdicts(section, only_attention=True)
+    if tested and 1 < section.split["folds"] <= (folds := len(section.reference.fold_mcc)) < 10:
+        tested.append(
+            f"On {folds} folds the test can miss even a large difference: raise protocol.runs."
+        )
+    return sentences + tested
 
 
 def _against_reference(section: Section) -> list[str]:

@@ -50,7 +50,13 @@ def methods_text(section: Section, sweeps: Sequence[Record], share: bool) -> Met
     stored = [own.results for own in section.scored if "tuned_from" not in own.method]
     methods = [own.method for own in stored]
     fits = [fit for own in stored for fit in own.records.values()]
-    paragraph = [_data(section, methods, fits[0]), _folds(section, methods), *_recipes(methods), _statistics(section), _software(fits)]
+    paragraph = [
+        _data(section, methods, fits[0]),
+        _folds(section, methods),
+        *_recipes(methods),
+        _statistics(section),
+        _software(fits),
+    ]
     pairs = [[own.split_id, own.method_id] for own in stored]
     commands = [
         arguments_without_paths(sweep["arguments"], sweep["private"])

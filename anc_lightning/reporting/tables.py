@@ -162,7 +162,7 @@ class _ComparisonTables:
             ],
             cells,
             f"In percent. {method}. Holm's correction covers the p-values of this table, without "
-            "controls. The verdict is on MCC, at 5%. No detectable difference does not show that "
+            "controls, and not the intervals. The verdict is on MCC, at 5%. No detectable difference does not show that "
             "there is none: the difference's interval says how large it might be.",
             values,
         )
@@ -204,7 +204,8 @@ class _ComparisonTables:
             f"In percent, with 95% intervals, on {count} patients. A patient's probability is the "
             f"mean of their slices'. Left out of those figures: {dataset['mixed_patients']} "
             f"patients with more than one label, and {dataset['without_patient']} slices with no "
-            f"patient. The p-values are of a paired patient bootstrap against {self.reference}.",
+            f"patient. The p-values are of a paired patient bootstrap against {self.reference}, "
+            "which leaves out the luck of retraining.",
             values,
         )
 

@@ -1,4 +1,4 @@
-"""Time the reading of a dataset, cold and cached, and measure its memory. Prints CSV.
+"""Time the reading of a dataset, cold and cached, and its audit, with their memory. Prints CSV.
 
 Each load is a process of its own, timed after its imports. Cold means that our cache is empty:
 the system may still hold the files in memory. 100,000 slices need 8 GB of memory and of disk.
@@ -17,17 +17,21 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
+from anc_lightning.auditing.audit import audit
 from anc_lightning.data.dataset import Files, load_dataset
 from anc_lightning.data.preprocessing import Crop
+from anc_lightning.reporting.audit_page import write_audit
 
 SIZE = 256
 PER_PATIENT = 20
 
 
-def load(root: Path, cache: Path) -> tuple[int, float, float]:
+def load(root: Path, cache: Path, audited: bool) -> tuple[int, float, float]:
     """Slices, seconds and peak GB."""
     start = time.perf_counter()
     dataset = load_dataset(Files("auto", root), SIZE, Crop(), None, cache)
+    if audited:
+        write_audit(cache / "audit", root.name, dataset, audit(dataset))
     seconds = time.perf_counter() - start
     dataset.pixels.max()  # as training will, touch every page
     unit = 1 if sys.platform == "darwin" else 1024
@@ -36,12 +40,12 @@ def load(root: Path, cache: Path) -> tuple[int, float, float]:
 
 
 def measure(name: str, root: Path, repeats: int, scratch: Path | None) -> list[list[object]]:
-    results: dict[str, list[tuple[int, float, float]]] = {"cold": [], "cached": []}
+    results: dict[str, list[tuple[int, float, float]]] = {"cold": [], "cached": [], "audit": []}
     for _ in range(repeats):
         with tempfile.TemporaryDirectory(dir=scratch) as cache:
-            for runs in results.values():
+            for state, runs in results.items():
                 with multiprocessing.get_context("spawn").Pool(1) as pool:
-                    runs.append(pool.apply(load, (root, Path(cache))))
+                    runs.append(pool.apply(load, (root, Path(cache), state == "audit")))
             size = sum(file.stat().st_size for file in Path(cache).glob("*.npz")) / 1e9
     rows: list[list[object]] = []
     for state, runs in results.items():
@@ -53,13 +57,15 @@ def measure(name: str, root: Path, repeats: int, scratch: Path | None) -> list[l
 
 
 def draw(root: Path, count: int) -> None:
-    """Small unrelated pictures, which cost as much as any once they are resized."""
+    """Small smooth pictures with no ids, so that their groups have to be inferred."""
     rng = np.random.default_rng(0)
-    for number in range(count):
-        patient = number // PER_PATIENT
-        folder = root / ("COVID", "Normal")[patient % 2] / str(patient)
-        folder.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(rng.integers(0, 256, (48, 48), np.uint8)).save(folder / f"{number}.png")
+    for patient in range(count // PER_PATIENT):
+        folder = root / ("COVID", "Normal")[patient % 2]
+        folder.mkdir(exist_ok=True)
+        shared = rng.integers(0, 170, (8, 8), np.uint8)
+        for number in range(PER_PATIENT):
+            coarse = Image.fromarray(shared + rng.integers(0, 86, (8, 8), np.uint8))
+            coarse.resize((48, 48)).save(folder / f"{patient}-{number}.png")
 
 
 def main() -> None:

@@ -66,7 +66,8 @@ def _curves(study: Study, section: Section, networks: Sequence[Summary]) -> Draw
     )
     caption = (
         f"The median over each network's first fits, up to {_MOST_CURVES}. Training batches are "
-        "augmented. Validation slices come out of the training folds, never the held-out one."
+        "augmented. Validation slices come out of the training folds, never the held-out one. "
+        "A loss of over three times that of guessing is cut off."
     )
     return Drawing("curves", "Training curves", caption, figure)
 
