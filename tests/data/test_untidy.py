@@ -40,6 +40,14 @@ def test_a_table_of_labels_keeps_patient_folders_and_the_split(load, pictures, g
     assert set(expected.part) == {"train", "test"}
 
 
+def test_patient_folders_never_become_classes(load, pictures):
+    pictures("scans", ["001", "002", "003"], count=1)
+    rows = "".join(f"00{n}/img0.png,00{n},{CLASSES[n % 2]}\n" for n in (1, 2, 3))
+    Path("scans/labels.csv").write_text(f"path,patient,PCR\n{rows}")
+    with pytest.raises(UserError, match="has no column of labels"):
+        load("scans")
+
+
 def test_images_beside_masks_are_no_patient(load, pictures):
     for label in CLASSES:
         flat = pictures(f"{label}-flat", [label, "other"]) / label

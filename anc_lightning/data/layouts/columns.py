@@ -5,6 +5,7 @@ from pathlib import Path
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.data.layouts.listing import PARTS, Entry
+from anc_lightning.data.spelling import fold
 from anc_lightning.data.tables import MissingColumns, Row, Table, read_table
 
 # A column of patients that went unnoticed would leak, so its usual headings are known.
@@ -45,7 +46,7 @@ def known(text: str) -> str:
 
 def row_entry(table: Table, row: Row) -> Entry:
     """What a row says of its scans, whose paths are yet to be filled in."""
-    part = PARTS.get(row["split"].casefold(), "")
+    part = PARTS.get(fold(row["split"]), "")
     if known(row["split"]) and not part:
         raise UserError(
             f"row {row.number} of {table.path} has the split {row['split']}. Write train, val or "

@@ -137,7 +137,9 @@ def _with_folders(entries: list[Entry], table: Table, folder: Path) -> list[Entr
     pairs = {(fold(own.label), fold(e.label)) for own, e in zip(placed, entries, strict=True)}
     folders, labels = ({pair[side] for pair in pairs} for side in (0, 1))
     is_by_class = len(folders) > 1 and not folders & {"", ".."}
-    if "label" not in table.columns and not is_by_class:
+    # With one patient each, they are patients' folders, and the labels' heading was not known.
+    are_patients = max(3, len({fold(entry.patient) for entry in entries})) <= len(folders)
+    if "label" not in table.columns and (are_patients or not is_by_class):
         raise UserError(
             f"{table.path} has no column of labels. Name it with dataset.columns.label=HEADING, "
             f"or put every scan in a class folder of {folder}."
