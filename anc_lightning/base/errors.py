@@ -42,3 +42,5 @@ def short_errors() -> Iterator[None]:
         yield
     except (UserError, OSError) as error:
         sys.exit(explain(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -137,8 +137,7 @@ def leakage(section: Section, sections: Sequence[Section]) -> Iterator[Table]:
         ["Method", "Indicator", "By slice", f"By {unit}", "Added (95%)"],
         rows,
         f"In percent, over {section.split['folds']} folds. The intervals are of a paired "
-        "bootstrap of "
-        f"{resampled(section.dataset)}. Quote the figures by {unit}.",
+        f"bootstrap of {resampled(section.dataset)}. Quote the figures by {unit}.",
         pd.DataFrame(values).drop(columns="split"),
         warnings=tuple(sentences),
     )

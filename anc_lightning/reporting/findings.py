@@ -69,8 +69,7 @@ def ablation_verdicts(section: Section, only_attention: bool = False) -> list[st
         name, other = method_name(own.method), method_name(parent.method)
         evidence = (
             f"{test.difference:+z.1f} points of MCC (95% interval "
-            f"{difference_span(test.low, test.high)}; "
-            f"adjusted {p_is(test.p_holm)})"
+            f"{difference_span(test.low, test.high)}; adjusted {p_is(test.p_holm)})"
         )
         if is_attention:
             sentences.append(f"Attention {effect}: {name} differs from {other} by {evidence}.")

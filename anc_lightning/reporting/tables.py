@@ -162,7 +162,8 @@ class _ComparisonTables:
             ],
             cells,
             f"In percent. {method}. Holm's correction covers the p-values of this table, without "
-            "controls, and not the intervals. The verdict is on MCC, at 5%. No detectable difference does not show that "
+            "controls, and not the intervals. The verdict is on MCC, at 5%. No detectable "
+            "difference does not show that "
             "there is none: the difference's interval says how large it might be.",
             values,
         )

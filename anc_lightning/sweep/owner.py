@@ -8,7 +8,8 @@ from anc_lightning.base.errors import UserError, explain
 from anc_lightning.sweep.datasets import forget_dataset
 from anc_lightning.sweep.finish import finish
 from anc_lightning.sweep.job import run_job
-from anc_lightning.sweep.plan import PlannedFit, Request, plan_fits, print_plan
+from anc_lightning.sweep.plan import PlannedFit, Request, plan_fits
+from anc_lightning.sweep.plan_text import print_plan
 from anc_lightning.sweep.progress import SweepProgress
 from anc_lightning.sweep.settings import PRIVATE_KEYS, Settings
 

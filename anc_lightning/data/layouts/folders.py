@@ -90,8 +90,7 @@ def _refuse_classes_as_patients(entries: list[Entry], shown: Path) -> None:
         raise UserError(
             f"each of {first_few(list(inside))} in {shown} holds just {first_few(sorted(first))}, "
             "which look like classes or kinds of image, not patients. Arrange it as "
-            "CLASS/PATIENT/, "
-            "or give a table with path, label, patient and site."
+            "CLASS/PATIENT/, or give a table with path, label, patient and site."
         )
 
 

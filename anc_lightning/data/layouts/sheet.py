@@ -23,8 +23,8 @@ def join_sheet(
     match = _matcher(patients)
     names, is_by_file = _names(entries, match)
     by_name, by_id = ({*map(match, values)} - {""} for values in (names, ids))
-    # A slice's file name that matches is an accident, and so is a stray folder's among many ids.
-    # So are numbered series' folders, which several patients share.
+    # A name matches by accident if it is a slice's file, a numbered series' folder that several
+    # patients share, or one stray folder among many ids that match.
     is_shared = len({*zip(names, ids, strict=True)}) > len({*names}) and len(by_id) > len(by_name)
     if by_id and (is_by_file or is_shared or len(by_id) >= 2 * len(by_name)):
         names = [patient_id or name for name, patient_id in zip(names, ids, strict=True)]
