@@ -22,8 +22,7 @@ def shortcut_warning(
     if not is_shortcut(balanced, low, classes):
         return None
     return (
-        f"Shortcut: {control} gives {accuracy:.1f}% accuracy (balanced {balanced:.1f}, 95% "
-        "interval "
-        f"{low:.1f} to {high:.1f}; chance {100 / classes:.0f}). "
+        f"Shortcut: {control} gives {accuracy:.1f}% accuracy (balanced {balanced:.1f}, "
+        f"95% interval {low:.1f} to {high:.1f}; chance {100 / classes:.0f}). "
         "A method can score well here without seeing disease."
     )

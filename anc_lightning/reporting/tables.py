@@ -163,8 +163,7 @@ class _ComparisonTables:
             cells,
             f"In percent. {method}. Holm's correction covers the p-values of this table, without "
             "controls, and not the intervals. The verdict is on MCC, at 5%. No detectable "
-            "difference does not show that "
-            "there is none: the difference's interval says how large it might be.",
+            "difference does not show that there is none: see how far its interval reaches.",
             values,
         )
 
