@@ -11,7 +11,7 @@ from rich.console import Console
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.base.files import digest
-from anc_lightning.data.dataset import Dataset
+from anc_lightning.data.dataset import Dataset, Files
 from anc_lightning.data.folds import (
     Split,
     assign_folds,
@@ -117,6 +117,8 @@ def _entered(request: Request) -> list[PlannedFit]:
     settings, overrides = request.settings, request.overrides
     dataset, study = dataset_for(settings), Study.create(settings.study_folder)
     description = _describe(dataset) | {"path": settings.dataset.path, "notes": dataset.notes}
+    if isinstance(dataset.source, Files):  # the rules that predict applies to new scans
+        description |= {"series": dataset.source.series, "per_scan": dataset.source.slices}
     write_pictures(study.dataset_folder(dataset.id), dataset)
     study.write_audit(dataset.id, audit_for(settings))
     study.add_dataset(dataset.id, settings.dataset.name, description, dataset.catalogue)
