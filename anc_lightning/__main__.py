@@ -8,6 +8,8 @@ COMMANDS = {
     "audit": "say what is in a dataset and what is wrong with it",
     "train": "run one fit or a sweep",
     "report": "rebuild a study's page, tables and figures",
+    "predict": "apply a trained model to new scans",
+    "export": "write a trained model as a folder that stands alone",
 }
 
 

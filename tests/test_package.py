@@ -12,6 +12,7 @@ LAYERS = [
     "sweep",
     "reporting",
     "auditing",
+    "inference",
     "training",
     "explain",
     "study",

@@ -1,6 +1,7 @@
 """Failures that end a command with a short message instead of a traceback."""
 
 import difflib
+import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,21 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def first_line(error: BaseException) -> str:
     """A library's message without the advice and context that follow it."""
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+
+
+@contextmanager
+def blaming(key: str, way_out: str = "Check its settings") -> Iterator[None]:
+    """Turn whatever building a part raises into one line that names it."""
+    logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs what it then raises
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # the user's own class may raise anything
+        cause = " ".join(
+            str(error if isinstance(error, ImportError) else error.__cause__ or error).split()
+        )[:300].rstrip(".")
+        raise UserError(f"cannot build {key}: {cause or first_line(error)}. {way_out}.") from error
 
 
 def explain(error: UserError | OSError) -> str:

@@ -11,13 +11,14 @@ from anc_lightning.data.finding import stamp
 from anc_lightning.data.layouts.listing import Files
 from anc_lightning.data.layouts.recognise import list_files
 from anc_lightning.data.lungs import NO_LUNGS
+from anc_lightning.data.masks import mask_of, mask_reader
 from anc_lightning.data.parallel import in_order
 from anc_lightning.data.preprocessing import Crop
 from anc_lightning.data.readers.headers import Unreadable
 from anc_lightning.data.scans import Scan, damaged_files, read_scan, refuse_unreadable
-from anc_lightning.data.selection import Selection, select
+from anc_lightning.data.selection import Selection, check_classes, select
 
-_NO_WINDOW = "not in Hounsfield units, so not windowed"
+NO_WINDOW = "not in Hounsfield units, so not windowed"
 
 
 def read_files(source: Files, size: int, crop: Crop, positive: str | None, cache: Path) -> Contents:
@@ -29,6 +30,7 @@ def read_files(source: Files, size: int, crop: Crop, positive: str | None, cache
     stamps |= {str(path.absolute()): stamp(path) for path in watched}
 
     selection = select(listing, source.series, cache)
+    check_classes(selection)
     if not selection.unreadable:
         positive_class(selection.classes, positive)  # before decoding, which may take a while
     choices = []
@@ -60,16 +62,19 @@ def _decode_scan(
     scan: Scan, selection: Selection, count: int | None, size: int, crop: Crop
 ) -> tuple[list[Decoded], str]:
     found, how = read_scan(scan, count)
-    slices, windowed = [], True
-    for file, frame, image in found:
+    slices, windowed, read_mask = [], True, mask_reader()
+    for own in found:
+        file, frame, image = own
         entry = selection.entries[file.name]
         known = entry._asdict() | {"frame": frame, "scan": scan.id}
+        if mask := selection.mask(scan, file):  # read now, so that a bad one costs no fit
+            known["mask_frame"] = str(mask_of(own, scan, *mask, read_mask)[0])
         # With no patient, an examination's series still belong together.
         study = scan.header.series.study if scan.header.series else ""
         ties = (entry.unit, "" if entry.patient else study or scan.id, entry.person)
         slices.append(decode(image, known, size, crop, ties))
         windowed &= image.hounsfield
-    return slices, how if windowed else f"{how}; {_NO_WINDOW}"
+    return slices, how if windowed else f"{how}; {NO_WINDOW}"
 
 
 def _scan_notes(reasons: list[str], count: int | None) -> list[str]:
@@ -79,7 +84,7 @@ def _scan_notes(reasons: list[str], count: int | None) -> list[str]:
     notes = [f"Took {each} from each of {len(reasons):,} series or volumes."]
     for phrase, what in [
         (NO_LUNGS, "in which no lungs were found, whose slices are spread over their length"),
-        (_NO_WINDOW, "that are not CT in Hounsfield units, and get no lung window"),
+        (NO_WINDOW, "that are not CT in Hounsfield units, and get no lung window"),
     ]:
         if number := sum(phrase in reason for reason in reasons):
             notes.append(f"Scans {what}: {number:,}.")

@@ -8,6 +8,13 @@ from anc_lightning.base.errors import UserError, first_few
 _HEALTHY = {"control", "controls", "hc", "healthy", "neg", "negative", "normal"}
 _NEGATIONS = {"no", "non", "not", "without"}
 _SICK = {"abnormal", "pos", "positive", "yes"}
+# Not a sign or a decimal point: ER+ and ER-, or 1.5 and 15, are two classes.
+_PUNCTUATION = re.compile(r"(?<=[^\W\d])[ _-]+(?=\w)|[.,;]$")
+
+
+def bare_name(name: str) -> str:
+    """The same for `NonCOVID` and `non-COVID`."""
+    return _PUNCTUATION.sub("", name.casefold())
 
 
 def positive_class(classes: Sequence[str], named: str | None) -> str | None:

@@ -1,8 +1,8 @@
 """A dataset: a catalogue of slices with their labels and groups, and their preprocessed pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from anc_lightning.data.cache import Contents, cached
 from anc_lightning.data.classes import positive_class
 from anc_lightning.data.decoding import METADATA, Decoded, collect, decode
 from anc_lightning.data.layouts.listing import Files
+from anc_lightning.data.masks import mask_reader
 from anc_lightning.data.phantom import draw_patient
 from anc_lightning.data.preprocessing import Crop
 from anc_lightning.data.readers import open_frames
@@ -27,6 +28,8 @@ from anc_lightning.data.selection import Choice
 __all__ = ["METADATA", "Dataset", "Files", "Phantom", "load_dataset"]
 
 _PHANTOM_CLASSES = ["COVID", "Normal"]
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,21 @@ class Dataset:
         """A slice's grey image before preprocessing, read again. CT has its lung window."""
         path, frame = self.catalogue.path[row], int(self.catalogue.frame[row])
         if isinstance(self.source, Phantom):
-            return _phantom_images(self.source, int(path.rpartition("-")[2]))[frame]
+            return _patient(self.source, path)[0][frame]
         return open_frames(self.file(path))(frame).pixels
+
+    def lesions(self, rows: Sequence[int] | NDArray[np.intp]) -> Iterator[tuple[int, Mask]]:
+        """Those of the rows whose mask shows a lesion, a file at a time, each with its raw mask."""
+        slices, read = self.catalogue.iloc[rows].sort_values(["mask", "path"]), mask_reader()
+        for own in slices.itertuples():
+            if isinstance(self.source, Phantom) and own.label == _PHANTOM_CLASSES[0]:
+                mask = np.unpackbits(_packed_masks(self.source, own.path)[own.frame], 1) > 0
+            elif own.mask:
+                mask = read(self.file(own.mask), int(own.mask_frame))
+            else:
+                continue
+            if mask.any():
+                yield own.Index, mask
 
 
 def load_dataset(
@@ -117,15 +133,21 @@ def load_dataset(
     )
 
 
-def _phantom_images(source: Phantom, number: int) -> NDArray[np.uint8]:
-    return draw_patient(source.seed, number, source.slices, number % 2 == 0)[0]
+def _patient(source: Phantom, name: str) -> tuple[NDArray[np.uint8], Mask]:
+    number = int(name.rpartition("-")[2])
+    return draw_patient(source.seed, number, source.slices, number % 2 == 0)
+
+
+@lru_cache(maxsize=64)  # every method of a sweep asks for them
+def _packed_masks(source: Phantom, name: str) -> NDArray[np.uint8]:
+    return np.packbits(_patient(source, name)[1], 2)
 
 
 def _draw(source: Phantom, size: int, crop: Crop) -> Contents:
     def slices() -> Iterator[Decoded]:
         for number in range(source.patients):
             name, label = f"synthetic-{number:03}", _PHANTOM_CLASSES[number % 2]
-            for frame, image in enumerate(_phantom_images(source, number)):
+            for frame, image in enumerate(_patient(source, name)[0]):
                 known = {"path": name, "frame": frame, "label": label, "patient": name}
                 yield decode(
                     RawSlice(image, {"mode": "L", "format": "synthetic"}), known, size, crop

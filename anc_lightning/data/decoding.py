@@ -26,7 +26,8 @@ METADATA = [
     "thickness",
     "spacing",
 ]
-COLUMNS = ["path", "frame", "label", "patient", "part", "scan", "mask", "digest", *METADATA]
+_MASK = ["mask", "mask_frame"]
+COLUMNS = ["path", "frame", "label", "patient", "part", "scan", *_MASK, "digest", *METADATA]
 
 
 class Decoded(NamedTuple):
@@ -50,16 +51,19 @@ def decode(
     ties: tuple[str, str, str] = ("", "", ""),
 ) -> Decoded:
     """`known` is what the layout says of the slice, which wins over what its file says."""
+    pixels = preprocess(image.pixels, size, crop, known["path"])
+    return Decoded(facts_of(image) | known, pixels, signature(image.pixels), ties)
+
+
+def facts_of(image: RawSlice) -> dict[str, object]:
+    """The digest of a slice's pixels, and as much of `METADATA` as its file gives."""
     grey = image.pixels
-    row: dict[str, object] = {
+    return {
         "digest": hashlib.sha256(str(grey.shape).encode() + grey.tobytes()).hexdigest()[:32],
         "width": str(grey.shape[1]),
         "height": str(grey.shape[0]),
         **image.metadata,
-        **known,
     }
-    pixels = preprocess(grey, size, crop, known["path"])
-    return Decoded(row, pixels, signature(grey), ties)
 
 
 def collect(slices: Iterable[Decoded], at_most: int) -> Slices:

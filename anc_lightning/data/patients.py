@@ -14,10 +14,13 @@ _PLACEHOLDER = re.compile(
 )
 
 
-def usable_ids(entries: Sequence[Entry], headers: Sequence[Header]) -> tuple[list[str], list[str]]:
+def usable_ids(
+    entries: Sequence[Entry], headers: Sequence[Header], may_be_one_patient: bool
+) -> tuple[list[str], list[str]]:
     """Each file's PatientID, empty where anonymisation has spoilt it, and notes on that."""
     ids = {header.patient for header in headers if header.patient}
-    spoilt = ids if len(ids) == 1 else set(filter(_PLACEHOLDER.fullmatch, ids))
+    is_stuck = len(ids) == 1 and not may_be_one_patient
+    spoilt = ids if is_stuck else set(filter(_PLACEHOLDER.fullmatch, ids))
     by_class: dict[str, set[tuple[str, str]]] = defaultdict(set)
     for entry, header in zip(entries, headers, strict=True):
         if header.patient:

@@ -19,6 +19,10 @@ class Crop(NamedTuple):
     bottom: int = 0
     right: int = 0
 
+    def window(self, shape: Sequence[int]) -> tuple[slice, slice]:
+        """The rows and columns that are kept."""
+        return slice(self.top, shape[0] - self.bottom), slice(self.left, shape[1] - self.right)
+
 
 class CropError(UserError):
     """The crop leaves nothing of an image."""
@@ -45,9 +49,25 @@ def preprocess(
             f"and {height} high. Use a smaller crop."
         )
     low, high = float(image.min()), float(image.max())
-    kept = image[crop.top : height - crop.bottom, crop.left : width - crop.right].astype(np.float32)
-    if size is not None:
-        # Resizing is linear, so it can precede the stretch and leave it fewer pixels.
-        kept = np.asarray(Image.fromarray(kept).resize((size, size), Image.Resampling.BILINEAR))
-    stretched = (kept.astype(np.float64) - low) * 255 / (high - low or np.inf)
+    # Resizing is linear, so it can precede the stretch and leave it fewer pixels.
+    stretched = (cropped(image, size, crop).astype(np.float64) - low) * 255 / (high - low or np.inf)
     return stretched.round().clip(0, 255).astype(np.uint8)
+
+
+def cropped(image: NDArray[Any], size: int | None, crop: Crop) -> NDArray[np.float32]:
+    """Only the crop and the resize, which apply to a mask too."""
+    kept = image[crop.window(image.shape)].astype(np.float32)
+    return kept if size is None else _resized(kept, (size, size))
+
+
+def put_back(values: NDArray[np.float32], shape: Sequence[int], crop: Crop) -> NDArray[np.float32]:
+    """Undo `cropped` for a map of a preprocessed slice. What was cropped off gets 0."""
+    whole = np.zeros(shape, np.float32)
+    kept = whole[crop.window(shape)]
+    kept[:] = _resized(values, kept.shape)
+    return whole
+
+
+def _resized(values: NDArray[np.float32], shape: Sequence[int]) -> NDArray[np.float32]:
+    picture = Image.fromarray(values)
+    return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))

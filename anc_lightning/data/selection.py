@@ -1,6 +1,5 @@
 """From a listing to the scans that a dataset takes, with a record of all that it does not."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.archives import locate
+from anc_lightning.data.classes import bare_name
 from anc_lightning.data.layouts.listing import Entry, Listing
 from anc_lightning.data.layouts.sheet import join_sheet
 from anc_lightning.data.patients import assign_patients, usable_ids
@@ -18,9 +18,6 @@ from anc_lightning.data.scans import Scan, ScanFile, gather_scans, read_headers,
 from anc_lightning.data.series import is_elsewhere
 from anc_lightning.data.spelling import fold, unify
 from anc_lightning.data.tables import SUFFIXES
-
-# Not a sign or a decimal point: ER+ and ER-, or 1.5 and 15, are two classes.
-_PUNCTUATION = re.compile(r"(?<=[^\W\d])[ _-]+(?=\w)|[.,;]$")
 
 
 class Choice(NamedTuple):
@@ -43,10 +40,17 @@ class Selection:
     left_out: list[Choice]
     unreadable: list[Unreadable]  # to be reported with those that fail to decode
     notes: list[str]
+    masks: dict[Path, Path]  # by the file that each belongs to
 
     @property
     def classes(self) -> list[str]:
         return sorted({self.entries[scan.files[0].name].label for scan in self.scans})
+
+    def mask(self, scan: Scan, file: ScanFile) -> tuple[Path, bool] | None:
+        """A file's mask, and whether the rest of its series shares it."""
+        if not (mask := self.masks.get(file.path)):
+            return None
+        return mask, len(scan.files) > 1 and all(self.masks.get(f.path) == mask for f in scan.files)
 
     def choice(self, scan: Scan, slices: int, reason: str) -> Choice:
         names = [file.name for file in scan.files]
@@ -75,9 +79,11 @@ def select(listing: Listing, series: str | None, cache: Path) -> Selection:
         for name, e in taken.items()
     ]
     scans = gather_scans(files, series)
-    selection = Selection(
-        [scan for scan in scans if not scan.left_out], taken, [], unreadable, listing.notes + notes
-    )
+    masks = {
+        paths[name]: locate(listing.base, e.mask, cache) for name, e in taken.items() if e.mask
+    }
+    chosen = [scan for scan in scans if not scan.left_out]
+    selection = Selection(chosen, taken, [], unreadable, listing.notes + notes, masks)
     excluded = [selection.choice(s, len(s.frames()), s.left_out) for s in scans if s.left_out]
     selection.left_out += excluded
     for e in skipped:
@@ -88,7 +94,6 @@ def select(listing: Listing, series: str | None, cache: Path) -> Selection:
     selection.notes += _counts("DICOM series", [choice.reason for choice in excluded])
     selection.notes += _counts("files", [entry.left_out for entry in skipped if entry.path])
     selection.notes += _scan_cautions(scans) + _table_cautions(list(taken.values()), skipped)
-    _check_classes(selection)
     return selection
 
 
@@ -96,7 +101,8 @@ def _identify(
     entries: list[Entry], headers: dict[str, Header], listing: Listing
 ) -> tuple[list[Entry], list[str]]:
     """Settle each file's label, patient and site, in one spelling each."""
-    ids, notes = usable_ids(entries, [headers[entry.path] for entry in entries])
+    own = [headers[entry.path] for entry in entries]
+    ids, notes = usable_ids(entries, own, listing.may_be_one_patient)
     if listing.sheet:
         entries, more = join_sheet(listing.sheet, listing.base, entries, ids)
     else:
@@ -161,7 +167,7 @@ def _table_cautions(taken: Sequence[Entry], skipped: Sequence[Entry]) -> list[st
     return notes
 
 
-def _check_classes(selection: Selection) -> None:
+def check_classes(selection: Selection) -> None:
     """A class must not vanish because the rule for series left nothing of it."""
     classes = selection.classes
     lost = sorted({entry.label for entry in selection.entries.values()} - set(classes))
@@ -176,7 +182,7 @@ def _check_classes(selection: Selection) -> None:
         )
     spelt: dict[str, str] = {}
     for name in classes:
-        if (other := spelt.setdefault(_PUNCTUATION.sub("", name.casefold()), name)) != name:
+        if (other := spelt.setdefault(bare_name(name), name)) != name:
             raise UserError(
                 f"the labels '{other}' and '{name}' differ only in punctuation. Spell them alike, "
                 "or further apart if they are two classes."

@@ -1,6 +1,6 @@
 """Score each run's pooled predictions, and bootstrap the mean of the runs by patient."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -101,23 +101,33 @@ def _running_sum(weights: Values) -> Values:
 
 
 def bootstrap(runs: Sequence[Predictions], groups: NDArray[np.int64]) -> dict[str, Values]:
-    """The runs' mean of each indicator, in each draw of groups. A draw applies to every run.
+    """The runs' mean of each indicator, in each draw of groups. A draw applies to every run."""
+    means: dict[str, list[Values]] = {name: [] for name in INDICATORS}
+    for weights in _draws(groups):
+        scores = [run.weighted_scores(weights) for run in runs]
+        for name in INDICATORS:
+            means[name].append(np.mean([score[name] for score in scores], axis=0))
+    return {name: np.concatenate(values) for name, values in means.items()}
+
+
+def bootstrap_means(values: Values, groups: NDArray[np.int64]) -> Values:
+    """The mean of each column of `values`, which has a row for each slice, in each draw."""
+    return np.vstack([weights @ values / weights.sum(1)[:, None] for weights in _draws(groups)])
+
+
+def _draws(groups: NDArray[np.int64]) -> Iterator[Values]:
+    """How often each slice counts in each draw, some draws at a time.
 
     The same groups always get the same draws, so two methods' values are paired.
     """
     _, members = np.unique(groups, return_inverse=True)
     count = members.max() + 1
     rng = np.random.default_rng(0)
-    means: dict[str, list[Values]] = {name: [] for name in INDICATORS}
     chunks = min(DRAWS, 1 + DRAWS * len(groups) // _WEIGHTS_AT_ONCE)
     for draws in np.array_split(np.arange(DRAWS), chunks):
         picks = rng.integers(count, size=(len(draws), count)) + count * (draws - draws[0])[:, None]
         drawn = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
-        weights = drawn.astype(np.float64).take(members, 1)
-        scores = [run.weighted_scores(weights) for run in runs]
-        for name in INDICATORS:
-            means[name].append(np.mean([score[name] for score in scores], axis=0))
-    return {name: np.concatenate(values) for name, values in means.items()}
+        yield drawn.astype(np.float64).take(members, 1)
 
 
 def interval(draws: Values) -> tuple[float, float]:

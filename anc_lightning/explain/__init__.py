@@ -1,1 +1,1 @@
-"""Heatmaps of what a network attends to, and pictures of them."""
+"""Heatmaps of what a network attends to, pictures of them, and their scores against masks."""

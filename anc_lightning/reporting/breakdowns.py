@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from anc_lightning.evaluation.significance import bootstrap_test
 from anc_lightning.reporting.phrases import (
     dataset_name,
     grouping,
@@ -115,9 +114,7 @@ def leakage(section: Section, sections: Sequence[Section]) -> Iterator[Table]:
         sound, leaky = own.slices, by_slice[own.method["label"]].slices
         for name in HEADLINE:
             means = {"by_slice": leaky.mean(name), "by_patient": sound.mean(name)}
-            test = bootstrap_test(
-                leaky.mean(name) - sound.mean(name), leaky.draws[name] - sound.draws[name]
-            )
+            test = leaky.against(sound, name)
             gain = f"{test.difference:+z.1f} ({span(test.low, test.high)})"
             method = method_name(own.method)
             rows.append(

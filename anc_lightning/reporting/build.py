@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from filelock import FileLock
 
 from anc_lightning import __version__
@@ -17,6 +15,7 @@ from anc_lightning.reporting.formats import markdown_text, to_csv, to_markdown
 from anc_lightning.reporting.latex import to_document, to_latex
 from anc_lightning.reporting.report import Report
 from anc_lightning.reporting.section import read_sections
+from anc_lightning.reporting.table import by_stem, stacked_values
 from anc_lightning.study.store import Study
 
 _MANIFEST = ".manifest.json"
@@ -60,13 +59,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 def _text_files(report: Report) -> dict[str, str]:
     tables = [*report.measured_tables, report.paper]
-    by_stem = defaultdict(list)
-    for table in tables:
-        by_stem[table.stem].append(table)
-    files = csv_files(report.sections, report.share)
-    for stem, own in by_stem.items():
+    files = csv_files(report)
+    for stem, own in by_stem(tables).items():
         files[f"{stem}.md"] = "\n".join(map(to_markdown, own))
-        files[f"{stem}.csv"] = to_csv(pd.concat(table.values for table in own))
+        files[f"{stem}.csv"] = to_csv(stacked_values(own))
         files[f"{stem}.tex"] = to_latex(own)
     warnings = [
         markdown_text(f"Warning on {section.name}: {sentence}") + "\n"

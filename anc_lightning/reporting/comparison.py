@@ -9,7 +9,6 @@ import pandas as pd
 from anc_lightning.evaluation.significance import (
     ALPHA,
     Difference,
-    bootstrap_test,
     corrected_t_test,
     holm,
 )
@@ -78,8 +77,6 @@ def _test_slices(own: Summary, other: Summary) -> dict[str, object]:
 def _test_draws(own: Scores, other: Scores) -> dict[str, object]:
     row: dict[str, object] = {"test": "paired bootstrap"}
     for name, prefix in [("mcc", ""), ("auc", "auc_")]:
-        test = bootstrap_test(
-            own.mean(name) - other.mean(name), own.draws[name] - other.draws[name]
-        )
+        test = own.against(other, name)
         row |= {prefix + key: value for key, value in test._asdict().items()}
     return row

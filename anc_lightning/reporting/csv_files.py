@@ -1,14 +1,13 @@
 """The CSV files that hold every prediction, indicator and test of a study."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from anc_lightning.data.folds import kept_together
 from anc_lightning.reporting.formats import to_csv
-from anc_lightning.reporting.misclassified import misclassified
-from anc_lightning.reporting.section import Section
+from anc_lightning.reporting.report import Report
 from anc_lightning.reporting.summary import Summary
 
 _WHOSE = ["dataset", "origin", "groups", "split", "method"]
@@ -16,7 +15,8 @@ _INTERVAL = ["indicator", "mean", "sd", "low", "high"]
 _TEST = ["against", "table", "test", "difference", "low", "high", "p", "p_holm"]
 
 
-def csv_files(sections: Sequence[Section], share: bool) -> dict[str, str]:
+def csv_files(report: Report) -> dict[str, str]:
+    sections, share = report.sections, report.share
     everyone = [own for section in sections for own in section.summaries]
     scored = [own for section in sections for own in section.scored]
     comparisons = [c for s in sections if s.scored for c in (s.table8, s.table7) if c.against]
@@ -39,10 +39,8 @@ def csv_files(sections: Sequence[Section], share: bool) -> dict[str, str]:
             _named(own, s.overall, "indicator").assign(site=site) for own, site, s in by_site
         )
         tables["site-summary"] = _stacked(overall, ["site", *_INTERVAL])
-    if not share and scored:
-        tables["misclassified"] = _stacked(
-            (misclassified(s).assign(**s.reference.names) for s in sections if s.scored), ["slice"]
-        ).drop(columns="method")
+    if wrong := [own.assign(**s.reference.names) for s, own in report.misclassified.items()]:
+        tables["misclassified"] = _stacked(wrong, ["slice"]).drop(columns="method")
     if tuned := [own for own in scored if "tuned_from" in own.method]:
         chosen = (own.pooled.groupby(["run", "fold"]).setting.first() for own in tuned)
         rows = (_named(s, c.reset_index("fold"), "run") for s, c in zip(tuned, chosen, strict=True))

@@ -4,12 +4,11 @@ import re
 import sys
 from typing import Any
 
-import pandas as pd
-
 from anc_lightning.base.errors import first_line
 from anc_lightning.base.files import digest, write_text
 from anc_lightning.reporting.build import read_manifest
 from anc_lightning.reporting.report import Report
+from anc_lightning.reporting.table import by_stem, stacked_values
 from anc_lightning.training.tracking import RunDescription, tracking
 
 
@@ -30,7 +29,10 @@ def publish(report: Report, description: RunDescription) -> str | None:
         figures = [name for name in manifest["files"] if re.fullmatch(r"(?!fig03).*\.png", name)]
         with tracking(description) as tracker:
             tracker.log_files(
-                {stem: _table(report, stem) for stem in {t.stem for t in report.measured_tables}},
+                {
+                    stem: stacked_values(own)
+                    for stem, own in by_stem(report.measured_tables).items()
+                },
                 [report.folder / name for name in figures],
             )
             entity = tracker.run.entity
@@ -46,10 +48,6 @@ def publish(report: Report, description: RunDescription) -> str | None:
                     file=sys.stderr,
                 )
     return saved.read_text() if saved.exists() else None
-
-
-def _table(report: Report, stem: str) -> pd.DataFrame:
-    return pd.concat(table.values for table in report.measured_tables if table.stem == stem)
 
 
 def make_workspace(entity: str, project: str, group: str) -> Any:

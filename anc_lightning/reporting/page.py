@@ -13,7 +13,6 @@ from anc_lightning.reporting.figures.diagnostics import draw_diagnostics
 from anc_lightning.reporting.figures.results import draw_results
 from anc_lightning.reporting.figures.slices import draw_data, draw_heatmaps, draw_misclassified
 from anc_lightning.reporting.html import render_page
-from anc_lightning.reporting.misclassified import misclassified
 from anc_lightning.reporting.report import Report
 from anc_lightning.reporting.section import Section
 
@@ -32,7 +31,7 @@ def page_files(report: Report) -> dict[str, bytes]:
     """index.html, and each figure as PNG and PDF."""
     files: dict[str, bytes] = {}
     pictures = []
-    worst = {} if report.share else {s: misclassified(s).head(_WORST) for s in report.scored}
+    worst = {section: slices.head(_WORST) for section, slices in report.misclassified.items()}
     with print_style():
         for drawing, suffix in _drawings(report, worst):
             stem, rendered = drawing.stem + suffix, render(drawing.figure)

@@ -5,9 +5,13 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+import pandas as pd
+
 from anc_lightning.reporting import findings
 from anc_lightning.reporting.breakdowns import leakage, side_by_side, site_table
+from anc_lightning.reporting.explanations import explanations
 from anc_lightning.reporting.methods_text import MethodsText, methods_text
+from anc_lightning.reporting.misclassified import misclassified
 from anc_lightning.reporting.paper import papers_table
 from anc_lightning.reporting.phrases import method_name
 from anc_lightning.reporting.section import Section
@@ -39,6 +43,7 @@ class Report:
                 *section_tables(section, section.split["dataset"] == first),
                 *site_table(section),
                 *leakage(section, self.sections),
+                *explanations(self.study, section),
             ]
             for section in self.scored
         }
@@ -52,6 +57,11 @@ class Report:
         """In the order of their numbers."""
         tables = [table for own in self.tables.values() for table in own]
         return sorted([*tables, *side_by_side(self.sections)], key=lambda table: table.number)
+
+    @cached_property
+    def misclassified(self) -> dict[Section, pd.DataFrame]:
+        """They name files and patients, so a shared report has none."""
+        return {} if self.share else {section: misclassified(section) for section in self.scored}
 
     @cached_property
     def paper(self) -> Table:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from anc_lightning.base.errors import first_few
 from anc_lightning.evaluation.confusion import Values, from_confusion
 from anc_lightning.evaluation.scores import Predictions, bootstrap, interval
+from anc_lightning.evaluation.significance import Difference, bootstrap_test
 from anc_lightning.reporting.phrases import grouping
 from anc_lightning.study.labels import Record
 from anc_lightning.study.results import Results
@@ -36,6 +37,11 @@ class Scores:
 
     def mean(self, indicator: str) -> float:
         return float(self.overall.at[indicator, "mean"])
+
+    def against(self, other: "Scores", indicator: str) -> Difference:
+        """A paired bootstrap: both must be of the same slices or patients."""
+        difference = self.mean(indicator) - other.mean(indicator)
+        return bootstrap_test(difference, self.draws[indicator] - other.draws[indicator])
 
     def interval(self, indicator: str) -> tuple[float, float]:
         return float(self.overall.at[indicator, "low"]), float(self.overall.at[indicator, "high"])

@@ -1,6 +1,7 @@
 """A table and its cells, before they take the form of a terminal, Markdown, LaTeX or HTML."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,18 @@ class Table:
     @property
     def notes(self) -> str:
         return " ".join([self.caption, *self.warnings])
+
+
+def by_stem(tables: Iterable[Table]) -> dict[str, list[Table]]:
+    """The same table on several datasets or splits shares its files."""
+    grouped = defaultdict(list)
+    for table in tables:
+        grouped[table.stem].append(table)
+    return grouped
+
+
+def stacked_values(tables: Iterable[Table]) -> pd.DataFrame:
+    return pd.concat(table.values for table in tables)
 
 
 def score_values(scores: Scores, names: Sequence[str], prefix: str = "") -> dict[str, object]:

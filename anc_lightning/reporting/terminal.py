@@ -11,7 +11,7 @@ def print_report(report: Report, splits: Collection[str] | None = None) -> None:
     for section in report.sections:
         if splits is None or section.split_id in splits:
             is_compared = len(section.table8.rows) > 1 if section.scored else False
-            shown = {"5", "6", "7", "L", "S", *(["8", "8a"] if is_compared else [])}
+            shown = {"5", "6", "7", "E", "L", "S", *(["8", "8a"] if is_compared else [])}
             for table in report.tables[section]:
                 if table.number in shown:
                     print(to_text(table))

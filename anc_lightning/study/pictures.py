@@ -55,12 +55,14 @@ class Heatmaps(NamedTuple):
     slices: NDArray[np.intp]
     pixels: NDArray[np.uint8]
     heat: NDArray[np.float32]
+    lesions: NDArray[np.float32]  # the share of each pixel that a mask covers
     explained: NDArray[np.int64]  # the class whose evidence is shown
     probabilities: NDArray[np.float64]
 
 
 def write_heatmaps(fit: Path, heatmaps: Heatmaps) -> None:
-    arrays: dict[str, Any] = heatmaps._asdict() | {"heat": heatmaps.heat.astype(np.float16)}
+    arrays: dict[str, Any] = heatmaps._asdict()
+    arrays |= {name: arrays[name].astype(np.float16) for name in ("heat", "lesions")}
     np.savez_compressed(fit / "heatmaps.npz", **arrays)
 
 
@@ -69,4 +71,5 @@ def read_heatmaps(fit: Path) -> Heatmaps | None:
         return None
     with reading(fit / "heatmaps.npz", "Delete it.") as path, np.load(path) as arrays:
         stored = Heatmaps(*(arrays[field] for field in Heatmaps._fields))
-    return stored._replace(method=str(stored.method), heat=stored.heat.astype(np.float32))
+    heat, lesions = stored.heat.astype(np.float32), stored.lesions.astype(np.float32)
+    return stored._replace(method=str(stored.method), heat=heat, lesions=lesions)

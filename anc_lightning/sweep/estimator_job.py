@@ -1,10 +1,10 @@
 """Fit an estimator to a fold's features, and leave it saved."""
 
-import zipfile
-
 import numpy as np
 
 from anc_lightning.base.errors import UserError, first_line
+from anc_lightning.data.typical import fit_typical
+from anc_lightning.study.learnt import write_estimator, write_typical
 from anc_lightning.sweep.features import features_for
 from anc_lightning.sweep.fold import Fold, Outputs, Probabilities
 from anc_lightning.sweep.parts import make_estimator
@@ -34,11 +34,9 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
             "each class, and they must add up to 1. Check model.estimator and its features."
         )
     if fold.keeps_weights and not settings.model.control:
-        import skops.io
-
-        file = outputs.folder / "estimator.skops"
+        write_typical(outputs.folder, fit_typical(fold.dataset.pixels, train, fold.units))
         try:
-            skops.io.dump(fitted, file, compression=zipfile.ZIP_DEFLATED)
+            write_estimator(outputs.folder, fitted)
         except TypeError as error:
             raise UserError(
                 f"{settings.model.label} cannot be saved without pickle ({first_line(error)}). "

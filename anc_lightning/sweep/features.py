@@ -6,11 +6,11 @@ import numpy as np
 from hydra.utils import instantiate
 from numpy.typing import NDArray
 
+from anc_lightning.base.errors import blaming
 from anc_lightning.base.files import digest, replacing
 from anc_lightning.data.dataset import Dataset
 from anc_lightning.data.preprocessing import as_crop
 from anc_lightning.sweep.identity import REVISION, code_digest
-from anc_lightning.sweep.parts import blaming
 from anc_lightning.sweep.settings import Settings
 
 

@@ -11,11 +11,11 @@ import hydra
 from hydra.utils import get_object
 from omegaconf import OmegaConf
 
+from anc_lightning.base.errors import blaming
 from anc_lightning.base.files import digest
 from anc_lightning.base.source import source_digest
 from anc_lightning.data.preprocessing import as_crop
 from anc_lightning.study.labels import Record, differences, flatten
-from anc_lightning.sweep.parts import blaming
 from anc_lightning.sweep.settings import Settings, read_settings
 
 # Raise this whenever a change to preprocessing, augmentation or training changes a result.

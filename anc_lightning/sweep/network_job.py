@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytorch_lightning as pl
 import torch
-from safetensors.torch import save_file
 
+from anc_lightning.data.preprocessing import as_crop
+from anc_lightning.data.typical import fit_typical
+from anc_lightning.study.learnt import write_typical, write_weights
 from anc_lightning.study.pictures import write_heatmaps
 from anc_lightning.sweep import parts
 from anc_lightning.sweep.fold import Fold, Outputs, Probabilities
@@ -28,7 +30,8 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
     callbacks = [ReportProgress(outputs.report_progress), curves, LimitHeap()]
     heatmaps = None
     if gradcam := parts.gradcam_for(settings, network):
-        heatmaps = LogHeatmaps(gradcam, dataset, fold.rows, folder, outputs.tracker, fold.title)
+        crop, tracker = as_crop(settings.dataset.crop), outputs.tracker
+        heatmaps = LogHeatmaps(gradcam, dataset, crop, fold.rows, folder, tracker, fold.title)
         callbacks.append(heatmaps)
     callbacks.append(SaveForResuming(outputs.checkpoint, settings.trainer.checkpoint_seconds))
     train, validation, test = (
@@ -45,14 +48,11 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
     validated, held_out = np.split(probabilities, [len(validation.labels)])
     if heatmaps:
         examples = heatmaps.log_held_out(module, held_out)
+        heatmaps.score_held_out(module)
         if fold.fit.key.run == 0:
             write_heatmaps(folder, examples)
     pd.DataFrame(curves.rows).assign(origin=origin).to_csv(folder / "curves.csv", index=False)
     if fold.keeps_weights:
-        # Copies, since safetensors refuses channels-last tensors and shared ones.
-        weights = {
-            name: value.cpu().clone(memory_format=torch.contiguous_format)
-            for name, value in network.state_dict().items()
-        }
-        save_file(weights, folder / "weights.safetensors", {"origin": origin})
+        write_weights(folder, network, origin)
+        write_typical(folder, fit_typical(dataset.pixels, fold.rows.train, fold.units))
     return validated, held_out

@@ -1,21 +1,19 @@
 """Build the network, optimizer, augmentation and estimator that settings describe."""
 
-import inspect
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
-from hydra.utils import get_object, instantiate
+from hydra.utils import instantiate
 from torch import nn
 
-from anc_lightning.base.errors import UserError, first_line
+from anc_lightning.base.errors import blaming
 from anc_lightning.data.views import Views
-from anc_lightning.explain.gradcam import GradCam, choose_gradcam
+from anc_lightning.explain.gradcam import GradCam
+from anc_lightning.explain.layers import choose_gradcam
+from anc_lightning.models.building import build_network
 from anc_lightning.sweep.settings import Settings
 
 if TYPE_CHECKING:
@@ -23,13 +21,7 @@ if TYPE_CHECKING:
 
 
 def make_network(settings: Settings, classes: int) -> nn.Module:
-    """The network gets `num_classes` and `size` if it takes them."""
-    config = settings.ablated_network
-    accepted = inspect.signature(get_object(config["_target_"])).parameters
-    offered = {"num_classes": classes, "size": settings.protocol.size}
-    extra = {name: value for name, value in offered.items() if name in accepted}
-    network: nn.Module = instantiate(config, _convert_="all", **extra)
-    return network
+    return build_network(settings.ablated_network, classes, settings.protocol.size)
 
 
 def gradcam_for(settings: Settings, network: nn.Module) -> GradCam | None:
@@ -95,18 +87,3 @@ def _check_network(settings: Settings, classes: int) -> None:
         optimizer_factory(settings)([nn.Parameter(torch.zeros(1, 1))])
     with blaming("augmentation"):
         make_augmentation(settings)
-
-
-@contextmanager
-def blaming(key: str, way_out: str = "Check its settings") -> Iterator[None]:
-    """Turn whatever building a part raises into one line that names it."""
-    logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs what it then raises
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:  # the user's own class may raise anything
-        cause = " ".join(
-            str(error if isinstance(error, ImportError) else error.__cause__ or error).split()
-        )[:300].rstrip(".")
-        raise UserError(f"cannot build {key}: {cause or first_line(error)}. {way_out}.") from error

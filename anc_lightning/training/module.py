@@ -1,7 +1,8 @@
 """The one LightningModule, which trains any network that maps slices to logits."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import pytorch_lightning as pl
 import torch
@@ -9,6 +10,7 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
 
 from anc_lightning.base.errors import UserError
+from anc_lightning.training.tuning import full_precision
 
 Batch = tuple[Tensor, Tensor]
 MakeOptimizer = Callable[..., torch.optim.Optimizer]
@@ -71,11 +73,25 @@ class SliceClassifier(pl.LightningModule):
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """In evaluation mode and frozen, and afterwards as it was."""
+        modes = {layer: layer.training for layer in self.modules()}
+        trained = [weight for weight in self.parameters() if weight.requires_grad]
+        self.eval().requires_grad_(False)
+        try:
+            with full_precision():
+                yield
+        finally:
+            for layer, training in modes.items():
+                layer.training = training
+            for weight in trained:
+                weight.requires_grad = True
+
     @torch.no_grad()
     def probabilities(self, pixels: Tensor, batch_size: int) -> Tensor:
         """Predict uint8 slices (N, 1, H, W) in full float32, however the network was trained."""
-        self.eval()
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with self.evaluating():
             batches = [
                 self(batch.to(self.device) / 255).cpu() for batch in pixels.split(batch_size)
             ]

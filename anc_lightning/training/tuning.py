@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,6 +54,11 @@ def _has_bfloat16(accelerator: str) -> bool:
     if accelerator == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return accelerator == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def full_precision() -> AbstractContextManager[None]:
+    """On a GPU, float32 convolutions would otherwise keep only ten bits."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 
 
 def tune_process(hardware: Hardware) -> None:

@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from anc_lightning.explain.gradcam import GradCam, choose_gradcam
+from anc_lightning.explain.gradcam import GradCam
+from anc_lightning.explain.layers import choose_gradcam
 from anc_lightning.models import ANC
 
 BLOCKS = [f"blocks.{number}" for number in range(5)]
@@ -24,7 +25,8 @@ def test_maps_match_autograd_even_in_inference_mode(elementwise):
     expected = functional.interpolate(coarse, 64, mode="bicubic")[:, 0].relu()
 
     with torch.inference_mode():
-        heat = GradCam("blocks.2", elementwise)(network, slices.clone(), classes)
+        heat, given = GradCam("blocks.2", elementwise)(network, slices.clone(), classes)
+    torch.testing.assert_close(given, logits)
     assert heat.max() == 1
     torch.testing.assert_close(heat, (expected / expected.amax((1, 2), keepdim=True)).nan_to_num())
 

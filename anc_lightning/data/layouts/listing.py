@@ -52,3 +52,4 @@ class Listing:
     notes: list[str] = field(default_factory=list)
     sheet: Table | None = None  # still to be joined, which may need the files' PatientIDs
     elsewhere: list[Path] = field(default_factory=list)  # what a table names, wherever it lies
+    may_be_one_patient: bool = False  # a training set cannot be, so its one PatientID is no id

@@ -32,7 +32,7 @@ def list_files(source: Files, cache: Path) -> Listing:
     folder = confined or root
     # A plain folder with one folder in it may hold one class, whose patients are not classes.
     if confined or source.layout in ("ucsd", "sars_cov_2"):
-        folder = _unwrapped(folder)
+        folder = unwrapped(folder)
 
     is_open = source.layout == "auto" and not source.table
     if source.layout == "ucsd" or (is_open and is_ucsd(folder)):
@@ -42,7 +42,7 @@ def list_files(source: Files, cache: Path) -> Listing:
     if source.table:
         return _list_with(read_columns(source.table, columns), folder, None)
     try:
-        if is_open and (table := _table_in(folder, source)):
+        if is_open and (table := table_in(folder, source)):
             return _list_with(table, folder, confined)
     except UserError as error:
         if len(subfolders(folder)) < 2:
@@ -73,7 +73,7 @@ def _list_lone_table(source: Files) -> Listing:
     return listing
 
 
-def _unwrapped(folder: Path) -> Path:
+def unwrapped(folder: Path) -> Path:
     """Go down through the lone folders that zips and downloads wrap their content in."""
     while len(inner := subfolders(folder)) == 1 and not _tables(folder):
         files = (path.name for path in folder.iterdir() if path.is_file())
@@ -91,7 +91,7 @@ def _tables(folder: Path) -> list[Path]:
     return sorted(path for path in files if not is_junk(path.name) and path.name[0] != ".")
 
 
-def _table_in(folder: Path, source: Files) -> Table | None:
+def table_in(folder: Path, source: Files) -> Table | None:
     """A table of labels beside the scans knows more than their folders do, such as patients."""
     tables, found = _tables(folder), []
     for path in tables:

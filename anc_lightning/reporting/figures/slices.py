@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from anc_lightning.data.preprocessing import Crop, preprocess
-from anc_lightning.explain.overlays import COLOURS, overlay
+from anc_lightning.explain.overlays import COLOURS, OUTLINE, overlay
 from anc_lightning.reporting.figures.canvas import Drawing, panels, show_slice, wrapped
 from anc_lightning.reporting.phrases import dataset_name, method_name
 from anc_lightning.reporting.section import Section
@@ -118,6 +118,8 @@ def draw_heatmaps(study: Study, section: Section) -> Iterator[Drawing]:
         title = f"{wrapped(labels[number], 16, 1)}\nslice {maps.slices[number]}, {verdict}"
         show_slice(top, maps.pixels[number], title)
         show_slice(below, np.asarray(overlay(maps.pixels[number], maps.heat[number])), "")
+        if maps.lesions[number].max() > 0.5:
+            below.contour(maps.lesions[number], [0.5], colors=OUTLINE, linewidths=0.7)
         explained = maps.explained[number]
         belief = (
             f"p({wrapped(classes[explained], 9, 1)}) {maps.probabilities[number, explained]:.2f}"
@@ -131,6 +133,8 @@ def draw_heatmaps(study: Study, section: Section) -> Iterator[Drawing]:
         f"{maps.method}, on held-out slices of one fold. They were chosen by class and by whether "
         "the answer was right, never by the look of the heatmap."
     )
+    if maps.lesions[chosen].max() > 0.5:
+        caption += " The light blue line is the outline of the lesion mask."
     yield Drawing("fig15-heatmaps", "Fig. 15. Heatmaps", caption, figure)
 
 

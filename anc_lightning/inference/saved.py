@@ -1,0 +1,55 @@
+"""What a saved model is: a description, and members whose probabilities are averaged."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that is needed to prepare a slice and build a member. An export stores it as JSON."""
+
+    method: str
+    classes: list[str]
+    positive: str | None
+    size: int
+    crop: list[int]
+    series: str | None
+    per_scan: int | None  # slices taken from a series or volume; None for all
+    only_ct: bool  # whether all series and volumes in training were in Hounsfield units
+    network: dict[str, Any]  # one of these two is empty
+    features: dict[str, Any]
+    cam_layers: list[str]
+    gradcam: dict[str, Any]
+
+    @property
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else self.classes.index(self.positive)
+
+
+@dataclass(frozen=True)
+class Member:
+    """One fit. Slices are known by the digests of their pixels."""
+
+    folder: Path
+    fold: int
+    trained_on: frozenset[str]
+    held_out: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Those that any member was trained on. Only a study knows them."""
+
+    ids: frozenset[str]  # as `spelling.fold` gives them
+    slices: frozenset[str]  # all that the study has of them, trained on or not
+    are_all_known: bool
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    source: Path
+    description: Description
+    members: list[Member]
+    patients: Patients | None
+    notes: list[str]
