@@ -34,5 +34,6 @@ def score_explainers(
     The slice's `digest` seeds its random map, so that every method meets the same control.
     """
     random = np.random.default_rng(int(digest, 16)).random((_RANDOM_SIDE,) * 2, np.float32)
+    random = random.repeat(4, 0).repeat(4, 1)  # blurred less, or its peaks would favour the edge
     maps = (put_back(own, lesions.shape, crop) for own in (heat, random, _CENTRE))
     return np.array([localisation(own, lesions) for own in maps])

@@ -23,7 +23,9 @@ class Estimators:
         self, pixels: NDArray[np.uint8], facts: Sequence[Mapping[str, object]]
     ) -> NDArray[np.float64]:
         """A feature function gets as much of a dataset as new slices have."""
-        catalogue = pd.DataFrame(facts or [{}] * len(pixels), columns=METADATA).fillna("")
+        catalogue = pd.DataFrame(facts or [{}] * len(pixels), columns=METADATA, dtype=str).fillna(
+            ""
+        )
         batch = SimpleNamespace(pixels=pixels, catalogue=catalogue)
         features = np.asarray(self.features(batch), np.float64)
         return np.mean([predict(fitted, features) for fitted in self.members], axis=0)

@@ -1,6 +1,7 @@
 """A fit's probabilities, on disk and pooled over a method's runs and folds."""
 
 import json
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,9 +84,9 @@ def read_predictions(study: Study, records: dict[FitKey, Record], part: str) -> 
         count = len(study.datasets[study.splits[key.split]["dataset"]]["classes"])
         with reading(study.fit_folder(key), _REFIT) as folder:
             # Several times quicker than pandas on small files, of which there may be thousands.
-            rows = np.loadtxt(
-                folder / _FILES[part], delimiter=",", skiprows=1, usecols=range(1 + count), ndmin=2
-            )
+            with warnings.catch_warnings(action="ignore"):  # of a fit with no validation slices
+                file, columns = folder / _FILES[part], range(1 + count)
+                rows = np.loadtxt(file, delimiter=",", skiprows=1, usecols=columns, ndmin=2)
             if len(rows) != record[part] or not np.allclose(rows[:, 1:].sum(1), 1, atol=1e-4):
                 raise ValueError("its predictions are incomplete")
         blocks.append(np.column_stack([np.tile([key.run, key.fold], (len(rows), 1)), rows]))

@@ -135,15 +135,16 @@ def test_a_table_that_is_not_utf8_is_never_misread(pictures, load, encoding):
         load(write(pictures(count=2) / "labels.csv", CLEAN, encoding))
 
 
-def test_named_columns_masks_folders_and_the_tables_site(series, chest, load):
+def test_named_columns_masks_folders_and_the_tables_site(series, nifti, chest, load):
     series("data/a", chest(), PatientID="A", InstitutionName="North")
     series("data/b", chest(), PatientID="B", InstitutionName="North")
-    draw("data/a/outline.png")
-    write("data/t.csv", "Ordner,PCR,Ort,mask\na,positive,South,a/outline.png\nb,negative,,\n")
+    nifti("data/a/outline.nii", (chest() > 0).astype(np.uint8))
+    write("data/t.csv", "Ordner,PCR,Ort,mask\na,positive,South,a/outline.nii\nb,negative,,\n")
     dataset = load("data/t.csv", columns=(("path", "ordner"), ("label", "PCR"), ("site", "Ort")))
-    expected = [["A", "South", "a/outline.png"]] * 3 + [["B", "North", ""]] * 3
+    expected = [["A", "South", "a/outline.nii"]] * 3 + [["B", "North", ""]] * 3
     assert listed(dataset, "patient site mask") == expected
-    assert dataset.file("a/outline.png").samefile("data/a/outline.png")
+    assert dataset.file("a/outline.nii").samefile("data/a/outline.nii")
+    assert len(list(dataset.lesions(range(6)))) == 3
     with pytest.raises(UserError, match=r"dataset\.columns\.patient"):
         load("data/t.csv", columns=(("path", "ordner"), ("label", "PCR"), ("patient", "who")))
 
