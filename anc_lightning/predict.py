@@ -1,6 +1,7 @@
 """Apply a trained model to new scans. With labels or masks, also say how well it does."""
 
 import argparse
+from typing import Any
 
 from anc_lightning.base.errors import UserError, short_errors
 from anc_lightning.base.files import user_path, write_text
@@ -30,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--masks", metavar="DIR", type=user_path, help="lesion masks, named like the inputs")
 
     add = parser.add_argument_group("reading the inputs").add_argument
-    pairs = {"action": "extend", "nargs": "+", "type": _pair, "default": []}
+    pairs: dict[str, Any] = {"action": "extend", "nargs": "+", "type": _pair, "default": []}
     add("--classes", metavar="THEIRS=OURS", help="map labels; THEIRS= leaves one unscored", **pairs)
     add("--no-labels", action="store_true", help="ignore any labels")
     add("--table", type=user_path, help="a table of a folder's files or patients")

@@ -3,6 +3,7 @@ defaults:
   - protocol: paper # the phantom changes this to demo
   - dataset: phantom
   - model: anc
+  - optional model_protocol: ${model}-${protocol} # where a model has its own size and epochs
   - ablation: none
   - augmentation: kornia
   - trainer: default

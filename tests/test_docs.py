@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import anc_lightning.__main__
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -49,3 +51,18 @@ def test_a_network_and_an_estimator_of_ones_own_join_table_8(train):
     tests = pd.read_csv("study/report/comparisons.csv").set_index("method")
     assert tests.against.to_dict() == {"tiny": "anc", "boosted": "anc"}
     assert "Tiny CNN" in Path("study/report/index.html").read_text()
+
+
+def test_a_model_is_exported_and_used_as_the_page_says(train, command, pictures):
+    train("-m", "study=runs/custom-quick", "protocol.size=64", "model.network.repeats=[1,1,1,1,1]")
+    pictures("new-scans", count=2)
+    Path("slice.png").write_bytes(Path("new-scans/COVID/img0.png").read_bytes())
+    label = "anc[network.repeats=[1,1,1,1,1]]"
+    for line in blocks("predict.md", "sh")[0].replace("method anc", f"method {label}").splitlines():
+        assert command(anc_lightning.__main__.main, *line.split()[1:]).status == 0
+    names = {}
+    for example in blocks("predict.md", "python"):
+        exec(example, names)
+    expected = pd.read_csv("more-results/predictions.csv").p_COVID
+    assert names["table"].p_COVID.tolist() == pytest.approx(expected.tolist())
+    assert names["probabilities"][0, 0] == pytest.approx(expected[0], abs=1e-5)

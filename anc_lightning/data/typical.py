@@ -56,4 +56,4 @@ def fit_typical(
 
 def _gaussian(values: Values) -> Typical:
     covariance = np.cov(values.T, bias=True) + _RIDGE * np.eye(values.shape[1])
-    return Typical(values.mean(0), np.linalg.inv(covariance))
+    return Typical(values.mean(0), np.linalg.inv(covariance).astype(np.float64))

@@ -50,7 +50,7 @@ class Networks:
         for member in saved.members:
             read_weights(member.folder, network := deepcopy(blank))
             _fold_batch_norms(network, self.cam_settings["layer"])
-            self.members.append(network.to(self.device, memory_format=torch.channels_last))
+            self.members.append(network.to(self.device).to(memory_format=torch.channels_last))
 
     def tune_process(self) -> None:
         """Change process-wide settings, which only a command may do."""

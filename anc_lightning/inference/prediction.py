@@ -73,8 +73,8 @@ def _answers(
         if drawing and drawing.attention:
             shown.append(model.networks.attention(pixels, explainers))
         numbers = range(count, count := count + len(batch))
-        columns = (numbers, batch, probabilities, model.distances(pixels), held.any(0), *shown)
-        yield from map(_Answer, *columns)
+        columns: list[Any] = [numbers, batch, probabilities, model.distances(pixels), held.any(0)]
+        yield from map(_Answer, *columns, *shown)
         advance(len(batch))
 
 

@@ -31,6 +31,7 @@ class ANCPlus(TimmClassifier):
         super().__init__(backbone, num_classes, size, pretrained)
         for name in frozen if pretrained else ():
             self.backbone.get_submodule(name).requires_grad_(False)
+        nn.init.zeros_(self.backbone.get_classifier().weight)  # or its noise would reach the rest
         self.mirrored = mirrored
 
         # Each gate starts at one half everywhere, which `forward` undoes: training starts from

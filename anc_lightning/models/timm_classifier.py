@@ -15,7 +15,7 @@ class TimmClassifier(nn.Module):
 
         known = timm.models.get_pretrained_cfg(name) if timm.is_model(name) else None
         sized: dict[str, Any] = {"img_size": size} if known and known.fixed_input_size else {}
-        self.backbone = timm.create_model(name, pretrained, num_classes=num_classes, **sized)
+        self.backbone: Any = timm.create_model(name, pretrained, num_classes=num_classes, **sized)
         expected = timm.data.config.resolve_model_data_config(self.backbone)
         self.mean = nn.Buffer(torch.tensor(expected["mean"])[:, None, None])
         self.std = nn.Buffer(torch.tensor(expected["std"])[:, None, None])

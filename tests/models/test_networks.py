@@ -5,8 +5,11 @@ import pytest
 import timm
 import torch
 import torchvision
+from safetensors.torch import load_file
 from torchvision.transforms.functional import normalize
 
+from anc_lightning.inference import load_model
+from anc_lightning.models.anc_plus import ANCPlus
 from anc_lightning.models.covnet import COVNet
 from anc_lightning.models.dcnn_sp import DCNNSP, StochasticPool
 from anc_lightning.models.googlenet_cod import GoogLeNetCOD
@@ -73,3 +76,27 @@ def test_resnet_gives_the_features_of_timms_pretrained_one():
 def test_a_transformer_is_built_for_the_protocols_size():
     network = TimmClassifier("vit_tiny_patch16_224", 3, 48, pretrained=False)
     assert network(torch.rand(2, 1, 48, 48)).shape == (2, 3)
+
+
+def test_anc_plus_starts_as_its_backbone_and_gives_a_mirror_image_the_same_answer():
+    network = ANCPlus(3, 64, backbone="test_efficientnet", pretrained=False, mirrored=False).eval()
+    torch.nn.init.normal_(network.backbone.classifier.weight)
+    slices = torch.rand(2, 1, 64, 64)
+    plain = [TimmClassifier.forward(network, view) for view in (slices, slices.flip(-1))]
+    assert not torch.allclose(*plain)
+    torch.testing.assert_close(network(slices), plain[0])
+    network.mirrored = True
+    torch.testing.assert_close(network(slices.flip(-1)), sum(plain) / 2)
+
+
+@pytest.mark.skipif("ANC_TEST_DOWNLOADS" not in os.environ, reason="ANC_TEST_DOWNLOADS is not set")
+def test_anc_plus_trains_only_its_later_layers_and_loads_without_a_download(train, monkeypatch):
+    train("model=anc_plus", "protocol.from_scratch=[]", "protocol.epochs=3")
+    (file,) = Path("study").rglob("weights.safetensors")
+    weights = load_file(file)
+    start = timm.create_model("efficientnet_b0.ra_in1k", pretrained=True).state_dict()
+    assert torch.equal(weights["backbone.conv_stem.weight"], start["conv_stem.weight"])
+    assert not torch.equal(weights["backbone.conv_head.weight"], start["conv_head.weight"])
+    assert weights["attention.spatial_attention.conv.weight"].any()
+    monkeypatch.setattr(timm.models._builder, "load_pretrained", None)
+    assert load_model("study").has_heatmaps

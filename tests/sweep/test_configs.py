@@ -57,3 +57,16 @@ def test_the_albumentations_preset_has_the_same_strengths():
     }.items():
         moved = np.array([ndimage.center_of_mass(view) for view in draws(number, dot)]) - 187.5
         assert np.abs(moved).max(0) == pytest.approx(furthest, abs=1), number
+
+
+def test_anc_plus_has_its_own_size_and_epochs_unless_the_user_sets_them():
+    def own(*overrides):
+        protocol = compose("model=anc_plus", *overrides).protocol
+        return protocol.size, protocol.epochs, protocol.folds
+
+    size, epochs, folds = own("dataset=ucsd")
+    assert epochs < 542
+    assert folds == 10
+    assert own("dataset=ucsd", "protocol=quick") == own("protocol=quick") == (size, epochs, 5)
+    assert own("protocol=quick", "protocol.size=96") == (96, epochs, 5)
+    assert own() == (64, 12, 3)

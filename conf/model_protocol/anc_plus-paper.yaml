@@ -1,0 +1,3 @@
+# @package protocol
+defaults:
+  - anc_plus-quick@_here_
