@@ -77,6 +77,7 @@ def make_workspace(entity: str, project: str, group: str) -> Any:
         "Curves by method": by_method(
             "train/loss", "validation/loss", "validation/mcc", "validation/auc"
         ),
+        "Heatmaps against masks": [panels.WeavePanelSummaryTable(table_name="tables/explanations")],
         "Overlays": pictures(
             "gradcam/held-out-right", "gradcam/held-out-wrong", "gradcam/progress"
         ),

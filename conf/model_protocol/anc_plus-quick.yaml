@@ -1,4 +1,4 @@
 # @package protocol
-size: 224
-epochs: 24
+size: 320
+epochs: 20
 batch_size: 16
