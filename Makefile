@@ -29,7 +29,7 @@ lint: $(INSTALLED) ## Run ruff on all code, and mypy on the source
 	$(BIN)/mypy
 
 benchmark: $(INSTALLED) ## Time training beside a plain and a hand-tuned PyTorch loop
-	$(BIN)/python experiments/benchmark/run.py
+	$(BIN)/python -m experiments.benchmark.run
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' || \

@@ -75,7 +75,7 @@ class Views:
         matrices = self._matrices(operation, level, *slices.shape[-2:])
 
         def on_device(values: NDArray[np.generic]) -> Tensor:
-            return torch.from_numpy(values).to(slices.device)
+            return torch.from_numpy(values).to(slices.device, non_blocking=slices.is_cuda)
 
         def warp(batch: Tensor, rows: NDArray[np.intp]) -> Tensor:
             size = (batch.shape[-2], batch.shape[-1])

@@ -28,8 +28,11 @@ class ReportProgress(pl.Callback):
 class LimitHeap(pl.Callback):
     """Lets the heap grow for two steps: the first, and one with the optimizer's state in place."""
 
-    def on_train_batch_end(self, trainer: pl.Trainer, *arguments: Any) -> None:
-        if arguments[-1] == 1:  # the step's number within its epoch
+    steps = 0
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.steps += 1
+        if self.steps == 2:
             stop_heap_growth()
 
 

@@ -11,10 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from anc_lightning.training.winograd import TILE, Winograd
+
 _CHUNK = 8192  # pixels multiplied at a time, so that the shifted copies stay in cache
 _MIN_PIXELS = 32 * 32  # on smaller maps oneDNN is as fast
 _TINY_MAP = {1: 4 * 4, 3: 2 * 2}  # pixels, by the side of the kernel
 _MIN_CHANNELS = 16
+_WIDE = 32 * 64  # pairs of channels, from which Winograd's method pays
 
 
 def weight_gradient(inputs: Tensor, gradient: Tensor) -> Tensor:
@@ -69,9 +72,14 @@ class TunedConv2d(nn.Conv2d):
         pixels = input.shape[-2] * input.shape[-1] // stride**2
         if self.training and pixels <= _TINY_MAP[side]:
             return as_product(input, self.weight, stride)
-        if self.training and (side, stride) == (3, 1) and pixels >= _MIN_PIXELS:
-            output: Tensor = _Convolve.apply(input, self.weight)
-            return output
+        if self.training and (side, stride) == (3, 1):
+            is_wide = self.in_channels * self.out_channels >= _WIDE
+            is_tiled = not any(length % TILE for length in input.shape[-2:])
+            # On few pixels, transforming the weights takes longer than it saves.
+            if is_wide and is_tiled and len(input) * pixels >= 2 * self.out_channels:
+                return Winograd.apply(input, self.weight)
+            if pixels >= _MIN_PIXELS:
+                return _Convolve.apply(input, self.weight)
         return super().forward(input)
 
 

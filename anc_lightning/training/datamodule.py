@@ -81,7 +81,8 @@ class SliceDataModule(pl.LightningDataModule):
         if step == 0:
             self._start_epoch(epoch)
         rows = self._batches[step]
-        index = torch.from_numpy(rows).to(self.train.pixels.device)
+        device = self.train.pixels.device  # a blocking copy would wait for the step before
+        index = torch.from_numpy(rows).to(device, non_blocking=device.type == "cuda")
         pixels, labels = self.train.pixels[index], self.train.labels[index]
         if self.augmentation is None:
             return pixels / 255, labels

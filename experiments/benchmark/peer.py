@@ -1,15 +1,18 @@
-"""A bare PyTorch loop over ANC, with none of this project's settings. Prints images per second.
+"""A bare PyTorch loop over a network, with none of this project's settings. Prints images per second.
 
 It trains on one fixed batch, so it pays nothing for data, augmentation, validation or logging.
 """
 
 import argparse
 import time
+from collections.abc import Callable
 
 import torch
 from torch import nn
 
 from anc_lightning.models import ANC
+from anc_lightning.models.dcnn_sp import DCNNSP
+from anc_lightning.models.resnet18 import ResNet18
 
 WARM_UP = 2
 
@@ -24,15 +27,23 @@ def textbook_anc(size: int) -> ANC:
     return network
 
 
+NETWORKS: dict[str, Callable[[int], nn.Module]] = {
+    "anc": textbook_anc,
+    "resnet18": lambda size: ResNet18(2, size, pretrained=False),
+    "dcnn_sp": lambda size: DCNNSP(2, size),
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loop", choices=["plain", "hand-tuned"])
+    parser.add_argument("model", choices=NETWORKS)
     for name in ("size", "batch_size", "steps"):
         parser.add_argument(name, type=int)
     options = parser.parse_args()
 
     tuned = options.loop == "hand-tuned"
-    network = textbook_anc(options.size)
+    network = NETWORKS[options.model](options.size)
     slices = torch.rand(options.batch_size, 1, options.size, options.size)
     labels = torch.arange(options.batch_size) % 2
     if tuned:

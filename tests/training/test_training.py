@@ -19,6 +19,7 @@ from anc_lightning.training.datamodule import SliceDataModule, Slices
 from anc_lightning.training.fit import Recipe, train_network
 from anc_lightning.training.module import SliceClassifier
 from anc_lightning.training.tuning import Hardware
+from anc_lightning.training.winograd import Winograd
 
 
 def random_slices(count, size=32):
@@ -112,6 +113,25 @@ def test_the_fast_weight_gradient_is_autograds(batch, channels, filters, height,
     torch.testing.assert_close(weight_gradient(inputs, gradient), expected)
 
 
+@given(*(st.integers(1, top) for top in (7, 5, 5, 9, 9)))
+def test_winograds_convolution_and_its_gradients_are_pytorchs(
+    batch, channels, filters, rows, columns
+):
+    generator = torch.Generator().manual_seed(0)
+    shapes = [
+        (batch, channels, 4 * rows, 4 * columns),
+        (filters, channels, 3, 3),
+        (batch, filters, 4 * rows, 4 * columns),
+    ]
+    *given, gradient = (
+        torch.randn(shape, generator=generator).requires_grad_() for shape in shapes
+    )
+    outputs = Winograd.apply(*given), nn.functional.conv2d(*given, padding=1)
+    results = ([output, *torch.autograd.grad(output, given, gradient)] for output in outputs)
+    for ours, expected in zip(*results, strict=True):
+        assert (ours - expected).abs().max() < 2e-5 * expected.abs().max()
+
+
 @pytest.mark.parametrize(
     ("make", "switched"),
     [
@@ -121,7 +141,7 @@ def test_the_fast_weight_gradient_is_autograds(batch, channels, filters, height,
 )
 def test_the_tuned_network_has_the_plain_ones_outputs_and_gradients(make, switched):
     torch.manual_seed(0)
-    plain, slices = make().double(), torch.rand(3, 1, 70, 70).double()
+    plain, slices = make().double(), torch.rand(3, 1, 66, 66).double()
     tuned = copy.deepcopy(plain).to(memory_format=torch.channels_last)
     tune_convolutions(tuned)
     assert sum(isinstance(layer, TunedConv2d) for layer in tuned.modules()) == switched
