@@ -1,16 +1,15 @@
 """Keep a dataset once it is decoded, for as long as its files and our code stay the same."""
 
 import json
-import zipfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from anc_lightning.base.files import digest, replacing
+from anc_lightning.base.caching import load_or_make
+from anc_lightning.base.files import digest
 from anc_lightning.base.source import layers_digest
 from anc_lightning.data.decoding import Slices
 from anc_lightning.data.finding import stamp
@@ -27,15 +26,7 @@ class Contents(NamedTuple):
 
 def cached(folder: Path, key: object, make: Callable[[], Contents]) -> Contents:
     """Load what `key` describes, or make it if it is missing, damaged or out of date."""
-    path = folder / f"{digest(key)}.npz"
-    with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        if contents := _load(path):
-            return contents
-    contents = make()
-    # The cache only saves time, so a read-only home folder must not stop a study.
-    with suppress(OSError), replacing(path) as temporary:
-        _save(temporary, contents)
-    return contents
+    return load_or_make(folder / f"{digest(key)}.npz", _load, make, _save)
 
 
 def _load(path: Path) -> Contents | None:

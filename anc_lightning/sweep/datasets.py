@@ -1,11 +1,11 @@
 """Load the dataset that settings describe, and audit it."""
 
 import json
-from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from anc_lightning.auditing.audit import audit
+from anc_lightning.base.caching import load_or_make
 from anc_lightning.base.files import digest, user_path, write_json
 from anc_lightning.base.source import layers_digest
 from anc_lightning.data.dataset import Dataset, Files, Phantom, load_dataset
@@ -30,12 +30,9 @@ def audit_for(settings: Settings) -> dict[str, Any]:
     pixels = [settings.protocol.size, as_crop(settings.dataset.crop)]
     code = layers_digest("data", "models", "evaluation", "auditing")
     path = settings.cache_folder / f"{digest([tables, dataset.notes, pixels, code])}.json"
-    with suppress(OSError, ValueError):
-        return json.loads(path.read_bytes())
-    findings = audit(dataset)
-    with suppress(OSError):  # the cache only saves time
-        write_json(path, findings)
-    return findings
+    return load_or_make(
+        path, lambda file: json.loads(file.read_bytes()), partial(audit, dataset), write_json
+    )
 
 
 def forget_dataset() -> None:
