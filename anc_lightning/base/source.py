@@ -1,6 +1,7 @@
 """Digest the code behind a result, so that an edit to it never serves an old result."""
 
 import ast
+import hashlib
 import importlib.util
 import site
 import sys
@@ -14,13 +15,33 @@ from anc_lightning.base.files import digest
 
 _OWN_MODELS = "anc_lightning.models."  # the rest of our code is covered by a revision number
 
+# The packages that we compute with, and their distributions. Their versions are only recorded.
+LIBRARIES = {
+    "anc_lightning": "anc-lightning",
+    "torch": "torch",
+    "pytorch_lightning": "pytorch-lightning",
+    "torchvision": "torchvision",
+    "timm": "timm",
+    "kornia": "kornia",
+    "albumentations": "albumentations",
+    "sklearn": "scikit-learn",
+    "pywt": "pywavelets",
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "PIL": "pillow",
+}
+
 
 @cache
 def source_digest(module: str) -> str:
     """Cover a module and all that it imports from local files or from our models.
 
-    Installed libraries are left out, and so are comments, docstrings and layout.
+    Comments, docstrings, layout and the installed packages that it imports are left out. A module
+    that is itself installed stands for its whole package, unless that is one of `LIBRARIES`.
     """
+    package = module.partition(".")[0]
+    if package not in LIBRARIES and (places := _places(package)) and _is_installed(places[0]):
+        return _package_digest(places)
     sources: dict[str, str] = {}
     pending = [module]
     while pending:
@@ -49,13 +70,24 @@ def _own_spec(name: str) -> ModuleSpec | None:
     return None
 
 
-def _is_local(package: str) -> bool:
-    """Whether it neither came with Python nor was installed."""
+def _places(package: str) -> list[Path]:
+    """A package's folders, or a lone module's file. Empty if it came with Python."""
     spec = None if package in sys.stdlib_module_names else importlib.util.find_spec(package)
-    if spec is None:
-        return False
-    place = Path(spec.origin or next(iter(spec.submodule_search_locations or []), ""))
-    return not any(map(place.is_relative_to, [*site.getsitepackages(), site.getusersitepackages()]))
+    return list(map(Path, spec.submodule_search_locations or [str(spec.origin)])) if spec else []
+
+
+def _is_installed(place: Path) -> bool:
+    return any(map(place.is_relative_to, [*site.getsitepackages(), site.getusersitepackages()]))
+
+
+def _is_local(package: str) -> bool:
+    return bool(places := _places(package)) and not _is_installed(places[0])
+
+
+def _package_digest(places: list[Path]) -> str:
+    """By the bytes of its Python files: following a large package's imports would run them."""
+    files = (file for place in places for file in sorted(place.rglob("*.py")) or [place])
+    return digest([hashlib.sha256(f.read_bytes()).hexdigest() for f in files if f.is_file()])
 
 
 def _imports(tree: ast.AST, package: str | None) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 
+from anc_lightning.base.source import LIBRARIES
 from anc_lightning.evaluation.scores import Predictions
 from anc_lightning.reporting.phrases import grouping
 from anc_lightning.study.results import write_fit
@@ -13,11 +14,6 @@ from anc_lightning.sweep.fold import Fold, Outputs
 from anc_lightning.sweep.plan import PlannedFit
 from anc_lightning.training.tracking import RunDescription, tracking
 from anc_lightning.training.tuning import tune_process
-
-_LIBRARIES = (
-    "anc-lightning torch pytorch-lightning torchvision timm kornia albumentations scikit-learn "
-    "pywavelets numpy scipy pillow"
-)
 
 
 def run_job(fit: PlannedFit, report_progress: Callable[[float], None]) -> None:
@@ -73,5 +69,5 @@ def describe_run(
 
 @cache
 def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in _LIBRARIES.split()}
+    libraries = {name: version(name) for name in LIBRARIES.values()}
     return {"python": platform.python_version()} | libraries
