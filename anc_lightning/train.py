@@ -1,11 +1,9 @@
 """Run one fit, or with -m or +experiment=NAME a sweep and its report."""
 
 import sys
-from contextlib import nullcontext
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from anc_lightning.base.errors import short_errors
@@ -22,14 +20,13 @@ from anc_lightning.sweep.settings import read_settings
 
 @hydra.main(version_base="1.3", config_path=str(CONFIG_FOLDER), config_name="train")
 def _job(config: DictConfig) -> None:
-    is_alone = HydraConfig.get().mode == RunMode.RUN
-    # Hydra would put a line of its own before a lone job's error.
-    with short_errors() if is_alone else nullcontext():
+    """A lone fit. A sweep goes to the sweeper instead, which has its own task for a launcher."""
+    with short_errors():  # or Hydra would put a line of its own before the error
         settings = read_settings(config)  # before the imports that take seconds
 
-        from anc_lightning.sweep.owner import run_alone, run_in_worker
+        from anc_lightning.sweep.owner import run_alone
 
-        (run_alone if is_alone else run_in_worker)(settings, with_choices(HydraConfig.get()))
+        run_alone(settings, with_choices(HydraConfig.get()))
 
 
 def main() -> None:

@@ -9,8 +9,10 @@ from omegaconf import DictConfig
 class StudySweeper(Sweeper):
     """`params` are an experiment's axes. The command line's take their place."""
 
-    def __init__(self, params: dict[str, str], ablations: dict[str, str]) -> None:
-        self.ablations = dict(ablations)
+    def __init__(
+        self, params: dict[str, str], ablations: dict[str, str], max_jobs: int | None
+    ) -> None:
+        self.ablations, self.max_jobs = dict(ablations), max_jobs
         self.axes = [f"{key}={values}" for key, values in params.items()]
 
     def setup(
@@ -25,4 +27,4 @@ class StudySweeper(Sweeper):
         # Every Hydra program on the machine imports this file, so it imports nothing of ours above.
         from anc_lightning.sweep.multirun import run_multirun
 
-        run_multirun([*self.axes, *arguments], self.ablations, *self._seat)
+        run_multirun([*self.axes, *arguments], self.ablations, self.max_jobs, *self._seat)

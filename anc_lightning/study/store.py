@@ -12,11 +12,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
 
 from anc_lightning.base.errors import UserError, first_line
-from anc_lightning.base.files import digest, flush_to_disk, slug, write_json, write_text
+from anc_lightning.base.files import digest, flush_to_disk, naming, slug, write_json, write_text
 from anc_lightning.study import labels
 from anc_lightning.study.labels import Record
 
@@ -224,15 +224,18 @@ class Study:
             FitKey(split, method, *pair) for pair in sorted((int(m[1]), int(m[2])) for m in found)
         ]
 
+    def lock(self, key: FitKey) -> BaseFileLock:
+        """Held by the process that runs a fit, which may take it more than once."""
+        return FileLock(self.folder / ".locks" / digest(vars(key)), is_singleton=True)
+
     @contextmanager
     def writing(self, key: FitKey) -> Iterator[tuple[Path, Path] | None]:
         """Yield the folder that becomes the fit, and a scratch folder that outlives a crash.
 
         A second process waits for the first, and gets None if that one finished the fit.
         """
-        name = digest(vars(key))
-        work = self.folder / "unfinished" / name
-        with FileLock(self.folder / ".locks" / name):
+        work = self.folder / "unfinished" / digest(vars(key))
+        with self.lock(key), naming(work):
             if self.has(key):
                 yield None
                 return

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,6 +53,8 @@ def _quote_text(argument: str) -> str:
 def hydra_errors(arguments: Sequence[str]) -> Iterator[None]:
     """Turn a config that does not compose into a `UserError`."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, where it would print and exit
+    # Each of our launcher presets overlays the plugin's schema of that name, as Hydra 1.3 allows.
+    warnings.filterwarnings("ignore", r"\s*'hydra/launcher/\w+' is validated against")
     try:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:

@@ -42,8 +42,7 @@ class Fold:
 
     @property
     def keeps_weights(self) -> bool:
-        keep = self.settings.trainer.keep_weights
-        return keep == "all" or (keep == "first_run" and self.fit.key.run == 0)
+        return self.fit.keeps_weights
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,10 @@
 import platform
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
+
+from threadpoolctl import threadpool_limits
 
 from anc_lightning.base.source import LIBRARIES
 from anc_lightning.evaluation.scores import Predictions
@@ -26,12 +28,14 @@ def run_job(fit: PlannedFit, report_progress: Callable[[float], None]) -> None:
 
     fold = Fold(fit)
     dataset, rows, method = fold.dataset, fold.rows, fit.method["label"]
-    facts = {"origin": fit.dataset["origin"], "hardware": vars(fit.hardware)}
+    hardware = fit.hardware
+    facts = {"origin": fit.dataset["origin"], "hardware": vars(hardware)}
     config = fit.settings.without_paths()
     names = {"method": method, "data": fit.dataset["label"], "split": fit.split["label"]}
     facts["groups"] = grouping(fit.dataset)
     description = describe_run(fit, method, fold.title, config | facts | names)
-    tune_process(fit.hardware)
+    tune_process(hardware)
+    _limit_threads(hardware.threads)
     with fit.study.writing(fit.key) as paths:
         if paths is None:
             return
@@ -65,6 +69,12 @@ def describe_run(
         tags=[fit.dataset["origin"]],
         config=config,
     )
+
+
+@lru_cache(maxsize=1)
+def _limit_threads(threads: int) -> None:
+    """An estimator's linear algebra has thread pools of its own. Finding them takes a moment."""
+    threadpool_limits(threads)
 
 
 @cache

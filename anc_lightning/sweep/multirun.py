@@ -1,18 +1,18 @@
 """Expand Hydra's overrides into fits, and hand those still to do to Hydra's launcher."""
 
 import re
-from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.core.utils import JobStatus
 from hydra.errors import ConfigCompositionException
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from anc_lightning.base.errors import UserError
+from anc_lightning.sweep.checks import within
 from anc_lightning.sweep.command_line import with_choices
 from anc_lightning.sweep.settings import Settings, check_position, read_settings
 
@@ -20,11 +20,13 @@ from anc_lightning.sweep.settings import Settings, check_position, read_settings
 def run_multirun(
     arguments: list[str],
     ablations: dict[str, str],
+    max_jobs: int | None,
     config: DictConfig,
     context: HydraContext,
     launcher: Launcher,
 ) -> None:
     """Compose each setting once. Its runs and folds are the user's, or else all of its own."""
+    within("hydra.sweeper.max_jobs", max_jobs, 1)
     parsed = OverridesParser.create(config_loader=context.config_loader).parse_overrides(arguments)
     # The last word on a key stands, with or without plus signs.
     axes = {(item.key_or_group, item.package): _values(item) for item in parsed}
@@ -66,18 +68,15 @@ def run_multirun(
     wanted = [(*setting, *_positions(setting[0], runs, folds)) for setting in composed]
 
     # Only now, so that a mistyped setting is refused before these imports take their seconds.
-    from anc_lightning.sweep.owner import run_serially, run_sweep
-    from anc_lightning.sweep.plan import PlannedFit, Request, plan_fits
+    from anc_lightning.sweep.launch import Seat
+    from anc_lightning.sweep.launchers import choose_crew, runs_here
+    from anc_lightning.sweep.owner import run_sweep
+    from anc_lightning.sweep.plan import Request, plan_fits
 
-    def launch(fits: Sequence[PlannedFit]) -> list[BaseException]:
-        jobs = launcher.launch([fit.overrides for fit in fits], initial_job_idx=0)
-        return [job._return_value for job in jobs if job.status == JobStatus.FAILED]
-
-    fits = plan_fits([Request(*setting) for setting in wanted])
+    fits = plan_fits([Request(*setting) for setting in wanted], runs_here(launcher))
     # Run by run, so that a sweep cut short leaves every method with the same complete runs.
     fits.sort(key=lambda fit: fit.key.run)
-    # Hydra's serial launcher would compose every job again, from files that may have been edited.
-    run_sweep(fits, run_serially if type(launcher).__name__ == "BasicLauncher" else launch)
+    run_sweep(fits, partial(choose_crew, Seat(launcher, config, context, max_jobs)))
 
 
 def _values(override: Override) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +23,6 @@ from anc_lightning.data.folds import (
     held_out_sites,
     partition,
 )
-from anc_lightning.data.groups import is_inferred
 from anc_lightning.study.labels import Record
 from anc_lightning.study.pictures import write_pictures
 from anc_lightning.study.store import FitKey, Study, method_id
@@ -37,10 +38,18 @@ from anc_lightning.training.tuning import Hardware, choose_hardware
 @dataclass(frozen=True)
 class PlannedFit:
     settings: Settings  # with its run and fold
-    overrides: list[str]
     study: Study
     key: FitKey
-    hardware: Hardware
+
+    @property
+    def hardware(self) -> Hardware:
+        """That of the machine that asks, which on a cluster is not the one that planned."""
+        return _hardware(self.settings)
+
+    @property
+    def kind(self) -> tuple[Path, str, str]:
+        """Fits of one kind differ only in their run and fold."""
+        return self.study.folder, self.key.split, self.key.method
 
     @property
     def split(self) -> Record:
@@ -59,12 +68,9 @@ class PlannedFit:
         return f"{self.method['label']}, run {self.key.run}, fold {self.key.fold}"
 
     @property
-    def work(self) -> float:
-        """In proportion to the fit's time: about how many pixels it trains on."""
-        protocol = self.settings.protocol
-        share = 1 - 1 / max(protocol.folds, 2)
-        epochs = protocol.epochs if self.settings.model.network else 0  # an estimator takes moments
-        return self.dataset["slices"] * share * epochs * protocol.size**2
+    def keeps_weights(self) -> bool:
+        keep = self.settings.trainer.keep_weights
+        return keep == "all" or (keep == "first_run" and self.key.run == 0)
 
 
 def split_of(settings: Settings) -> Split:
@@ -81,63 +87,74 @@ class Request:
     folds: Sequence[int]
 
 
-def plan_fits(requests: Sequence[Request]) -> list[PlannedFit]:
+class _Checked(NamedTuple):
+    request: Request  # with the folds that its dataset gives
+    split: Record
+    method: Record
+
+
+def plan_fits(requests: Sequence[Request], runs_here: bool = True) -> list[PlannedFit]:
     """Check every setting against its data, and only then enter any of them in its study."""
     with Console().status("Reading the slices and checking the models"):  # in a terminal only
-        checked = [_checked(request) for request in requests]
-        return [fit for request in checked for fit in _entered(request)]
+        checked = [_checked(request, runs_here) for request in requests]
+        fits: list[PlannedFit] = []
+        studies: dict[str, Study] = {}
+        for item in checked:
+            settings = item.request.settings
+            if (
+                data := repr([settings.study, settings.dataset, settings.protocol.size])
+            ) not in studies:
+                studies[data] = _enter_dataset(settings)
+            fits += _enter_fits(studies[data], item)
+        return fits
 
 
-def _checked(request: Request) -> Request:
+def _checked(request: Request, runs_here: bool) -> _Checked:
     settings, protocol = request.settings, request.settings.protocol
     if not settings.model.family and any(o.startswith("model.name=") for o in request.overrides):
         raise UserError("model.name picks one of timm's models. Add model=timm, or use model=NAME.")
-    _hardware(settings)
+    if runs_here:
+        _hardware(settings)
     dataset = dataset_for(settings)
     folds = fold_count(dataset.catalogue, protocol.split, protocol.folds)
     for fold in request.folds:
         within("fold", fold, 0, folds - 1)
     settings = replace(settings, protocol=replace(protocol, folds=folds))
     request = replace(request, settings=settings, folds=request.folds or range(folds))
-    split = split_of(settings)
-    check_feasible(dataset.catalogue, split)
-    method = method_id(identity.method_settings(settings), identity.ablation_record(settings))
-    split_id = digest(_split_record(dataset, split))
-    keys = (FitKey(split_id, method, *pair) for pair in product(request.runs, request.folds))
+    check_feasible(dataset.catalogue, split_of(settings))
+    split, method = _split_record(dataset, split_of(settings)), identity.method_settings(settings)
+    ids = digest(split), method_id(method, identity.ablation_record(settings))
+    keys = (FitKey(*ids, *pair) for pair in product(request.runs, request.folds))
     # Building networks takes seconds, which a finished sweep need not spend.
     folder = settings.study_folder
     if not (Study.exists(folder) and all(map(Study(folder).has, keys))):
         check_parts(settings, len(dataset.classes))
         if settings.model.features:
             features_for(settings, dataset)
-    return request
+    return _Checked(request, split, method)
 
 
-def _entered(request: Request) -> list[PlannedFit]:
-    settings, overrides = request.settings, request.overrides
-    dataset, study = dataset_for(settings), Study.create(settings.study_folder)
-    description = _describe(dataset) | {"path": settings.dataset.path, "notes": dataset.notes}
-    if isinstance(dataset.source, Files):  # the rules that predict applies to new scans
-        description |= {"series": dataset.source.series, "per_scan": dataset.source.slices}
+def _enter_dataset(settings: Settings) -> Study:
+    dataset, findings = dataset_for(settings), audit_for(settings)
+    study = Study.create(settings.study_folder)
     write_pictures(study.dataset_folder(dataset.id), dataset)
-    study.write_audit(dataset.id, audit_for(settings))
+    study.write_audit(dataset.id, findings)
+    description = _describe(dataset, findings) | {"path": settings.dataset.path}
     study.add_dataset(dataset.id, settings.dataset.name, description, dataset.catalogue)
-    split = study.add_split(_split_record(dataset, split_of(settings)))
+    return study
+
+
+def _enter_fits(study: Study, checked: _Checked) -> list[PlannedFit]:
+    request, settings = checked.request, checked.request.settings
+    split = study.add_split(checked.split)
     method = study.add_method(
-        identity.method_settings(settings),
+        checked.method,
         identity.ablation_record(settings),
-        partial(identity.departures, settings, overrides),
+        partial(identity.departures, settings, request.overrides),
         settings.model.title,
     )
-    hardware = _hardware(settings)
     return [
-        PlannedFit(
-            replace(settings, run=run, fold=fold),
-            [*overrides, f"run={run}", f"fold={fold}"],
-            study,
-            FitKey(split, method, run, fold),
-            hardware,
-        )
+        PlannedFit(replace(settings, run=run, fold=fold), study, FitKey(split, method, run, fold))
         for run, fold in product(request.runs, request.folds)
     ]
 
@@ -152,22 +169,21 @@ def saved_folds(fit: PlannedFit, dataset: Dataset) -> NDArray[np.int64]:
     return fit.study.folds(fit.key.split, fit.key.run, deal)
 
 
-def _describe(dataset: Dataset) -> dict[str, object]:
-    catalogue = dataset.catalogue
-    known = catalogue[catalogue.patient != ""]
-    return {
-        "origin": "synthetic" if dataset.synthetic else "real",
-        "classes": dataset.classes,
+def _describe(dataset: Dataset, findings: Record) -> Record:
+    """A dataset's record in its study. What the audit has counted is not counted again."""
+    record = {key: findings[key] for key in ("origin", "classes", "slices", "patients", "groups")}
+    record |= {
+        "mixed_patients": len(findings["patients_under_two_labels"]),
+        "inferred": findings["slices_in_inferred_groups"],
         "positive": dataset.positive,
         "counts": np.bincount(dataset.labels).tolist(),
-        "slices": len(catalogue),
-        "patients": known.patient.nunique(),
-        "mixed_patients": int((known.groupby("patient").label.nunique() > 1).sum()),
-        "largest_group": int(catalogue.group.value_counts().max()),
-        "without_patient": len(catalogue) - len(known),
-        "inferred": int(is_inferred(catalogue).sum()),
-        "groups": catalogue.group.nunique(),
+        "largest_group": int(dataset.catalogue.group.value_counts().max()),
+        "without_patient": int((dataset.catalogue.patient == "").sum()),
+        "notes": dataset.notes,
     }
+    if isinstance(dataset.source, Files):  # the rules that predict applies to new scans
+        record |= {"series": dataset.source.series, "per_scan": dataset.source.slices}
+    return record
 
 
 def _split_record(dataset: Dataset, split: Split) -> dict[str, object]:

@@ -1,8 +1,9 @@
 """Say what a sweep is about to do, and what to beware of."""
 
 import json
+import shutil
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from anc_lightning.reporting.phrases import (
     caveats,
@@ -14,6 +15,8 @@ from anc_lightning.reporting.phrases import (
 )
 from anc_lightning.study.labels import flatten
 from anc_lightning.study.results import read_record
+from anc_lightning.sweep.costs import disk_needed, size_text
+from anc_lightning.sweep.crew import Crew
 from anc_lightning.sweep.plan import PlannedFit
 
 _SIDE_SETTINGS = {
@@ -38,11 +41,27 @@ def _too_late(fit: PlannedFit) -> list[str]:
     ]
 
 
-def print_plan(fits: Sequence[PlannedFit], to_do: int) -> None:
+def _disk(to_do: Sequence[PlannedFit], at_once: int) -> Iterator[tuple[str, str]]:
+    for folder in dict.fromkeys(fit.study.folder for fit in to_do):
+        needed = disk_needed([fit for fit in to_do if fit.study.folder == folder], at_once)
+        free = shutil.disk_usage(folder).free
+        yield (
+            "Disk",
+            f"up to about {size_text(needed)} more in {folder}, which has {size_text(free)} free",
+        )
+        if needed > free:
+            yield (
+                "Warning",
+                f"The disk may fill up. Free {size_text(needed - free)}, move the study, or save "
+                "space with trainer.keep_weights=none or logger.mode=disabled.",
+            )
+
+
+def print_plan(fits: Sequence[PlannedFit], to_do: Sequence[PlannedFit], crew: Crew) -> None:
     """Each fact once, however many fits share it."""
     facts: dict[str, dict[str, None]] = defaultdict(dict)
     # One fit of a method speaks for the others, of which there may be thousands.
-    for fit in {(fit.study.folder, fit.key.split, fit.key.method): fit for fit in fits}.values():
+    for fit in {fit.kind: fit for fit in fits}.values():
         protocol, dataset, split = fit.settings.protocol, fit.dataset, fit.split
         audited = [item["text"] for item in fit.study.audit(split["dataset"])["warnings"]]
         for heading, lines in {
@@ -57,6 +76,8 @@ def print_plan(fits: Sequence[PlannedFit], to_do: int) -> None:
     for heading, known in facts.items():
         for line in known:
             print(f"{heading:<10}{line}")
+    for heading, line in _disk(to_do, crew.at_once):
+        print(f"{heading:<10}{line}")
     total = "1 fit" if len(fits) == 1 else f"{len(fits)} fits"
-    counts = f"{len(fits) - to_do} finished, {to_do} to run"
-    print(f"{'Plan':<10}{total}: {counts} on {fits[0].hardware}", flush=True)
+    counts = f"{len(fits) - len(to_do)} finished, {len(to_do)} to run"
+    print(f"{'Plan':<10}{total}: {counts} on {crew}", flush=True)

@@ -2,11 +2,13 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
+
+from anc_lightning.sweep.forecast import Forecast
 
 _FIRST_LINE_AFTER, _LINE_EVERY = 2.0, 300.0  # seconds
 _TOO_LONG = 3 * 3600
@@ -21,81 +23,87 @@ def duration(seconds: float) -> str:
 
 
 class SweepProgress:
-    """The time left is the work left, at the rate so far."""
-
-    def __init__(self, fits: int, work: float, suggest_quick: bool) -> None:
-        self.fits, self.total, self.suggest_quick = fits, work, suggest_quick
-        self.console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+    def __init__(self, forecast: Forecast, suggest_quick: bool, quiet: bool = False) -> None:
+        self.forecast, self.suggest_quick = forecast, suggest_quick
+        self.console = Console(
+            highlight=False, markup=False, emoji=False, soft_wrap=True, quiet=quiet
+        )
         self.bar = Progress(
             BarColumn(20),
             TextColumn("{task.description}", markup=False),
             console=self.console,
             transient=True,
-            disable=not self.console.is_terminal,
+            disable=quiet or not self.console.is_terminal,
             refresh_per_second=2,
         )
-        self._task = self.bar.add_task("starting", total=work)
-        self._number, self._name, self._work = 0, "", 0.0
-        self._share: float | None = None
-        self._finished = self._timed = 0.0
-        self._clock: float | None = None
-        self._next_line = _FIRST_LINE_AFTER
+        self._fits, self._ended = forecast.fits_left.total(), 0
+        self._task = self.bar.add_task("starting", total=self._fits)
+        self._name, self._share, self._clock = "", 0.0, 0.0
+        self._kind: Hashable = None
+        self._next_line: float | None = None
 
     @contextmanager
-    def fit(self, name: str, work: float) -> Iterator[None]:
-        self._number, self._name, self._work, self._share = self._number + 1, name, work, None
-        self.bar.update(self._task, description=self._position())
-        started, outcome = time.monotonic(), "failed after"
+    def fit(self, name: str, kind: Hashable) -> Iterator[None]:
+        """A fit that runs in this process, and may call `update`."""
+        self._name, self._kind, self._share = name, kind, 0.0
+        self.bar.update(self._task, description=self._position(name))
+        started = self._clock = time.monotonic()
+        outcome = "failed"
         try:
             yield
-            outcome = "done in"
+            outcome = "done"
+            self._time(1.0)
         except BaseException as error:
-            outcome = outcome if isinstance(error, Exception) else "stopped after"
+            outcome = outcome if isinstance(error, Exception) else "stopped"
             raise
         finally:
-            self._finished += work
-            self._share = 0.0
-            left = (
-                f"; {self._left_text()}"
-                if outcome == "done in" and self._number < self.fits and self._timed
-                else ""
-            )
-            self.say(f"{self._position()}: {outcome} {duration(time.monotonic() - started)}{left}")
+            self.end(name, kind, outcome, time.monotonic() - started)
+
+    def end(self, name: str, kind: Hashable, outcome: str, seconds: float | None = None) -> None:
+        """A fit is over, wherever it ran."""
+        line = f"{self._position(name)}: {outcome}"
+        self._ended, self._share = self._ended + 1, 0.0
+        self.forecast.fits_left[kind] -= 1
+        if seconds is not None:
+            line += f" {'in' if outcome == 'done' else 'after'} {duration(seconds)}"
+        if outcome == "done" and self._ended < self._fits and (left := self._left()) is not None:
+            line += f"; about {duration(left)} left"
+        self.bar.update(self._task, completed=self._ended, description=line)
+        self._say(line)
 
     def update(self, share: float) -> None:
         """The present fit has done this share of its steps."""
-        # A fit's first report is not timed: it includes warming up, and any resumed epochs.
-        self._timed += self._work * (share - (share if self._share is None else self._share))
-        self._share = share
-        if self._clock is None:
-            self._clock = time.monotonic()
-        if not self._timed:
+        now = time.monotonic()
+        if not self._share:  # a first report includes warming up, and any resumed epochs
+            self._share, self._clock = share, now
+            self._next_line = self._next_line or now + _FIRST_LINE_AFTER
             return
-        status = f"{self._position()}: {share:.0%}; {self._left_text()}"
-        self.bar.update(
-            self._task, completed=self._finished + share * self._work, description=status
-        )
-        if (elapsed := time.monotonic() - self._clock) >= self._next_line:
-            self._next_line = elapsed + _LINE_EVERY
+        self._time(share)
+        left = self._left() or 0.0
+        status = f"{self._position(self._name)}: {share:.0%}; about {duration(left)} left"
+        self.bar.update(self._task, completed=self._ended + share, description=status)
+        if now >= (self._next_line or 0.0):
+            self._next_line = now + _LINE_EVERY
             if not self.console.is_terminal:
-                self.say(status)
-            if self.suggest_quick and self._left() > _TOO_LONG:
+                self._say(status)
+            if self.suggest_quick and left > _TOO_LONG:
                 self.suggest_quick = False
-                self.say(
-                    f"This will take about {duration(self._left())} here. "
+                self._say(
+                    f"This will take about {duration(left)} here. "
                     "Add protocol=quick for a first answer much sooner."
                 )
 
-    def say(self, line: str) -> None:
+    def _time(self, share: float) -> None:
+        now = time.monotonic()
+        self.forecast.add(self._kind, now - self._clock, share - self._share)
+        self._share, self._clock = share, now
+
+    def _left(self) -> float | None:
+        return self.forecast.seconds_left(self._kind, self._share)
+
+    def _say(self, line: str) -> None:
         self.console.print(line)
         sys.stdout.flush()
 
-    def _position(self) -> str:
-        return f"[{self._number}/{self.fits}] {self._name}"
-
-    def _left(self) -> float:
-        remaining = self.total - self._finished - (self._share or 0.0) * self._work
-        return max(0.0, remaining) * (time.monotonic() - (self._clock or 0.0)) / self._timed
-
-    def _left_text(self) -> str:
-        return f"about {duration(self._left())} left"
+    def _position(self, name: str) -> str:
+        return f"[{self._ended + 1}/{self._fits}] {name}"

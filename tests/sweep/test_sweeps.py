@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from anc_lightning.data import load_slices
 from anc_lightning.models import ANC
 from anc_lightning.sweep import progress
+from anc_lightning.sweep.forecast import Forecast
 from anc_lightning.training.callbacks import ReportProgress
 
 
@@ -149,14 +150,24 @@ def test_a_changed_picture_is_never_served_an_old_result(train, pictures):
 def test_the_time_left_comes_from_the_first_steps_and_names_quick(monkeypatch, capsys):
     now = [0.0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
-    sweep = progress.SweepProgress(fits=10, work=10, suggest_quick=True)
-    with sweep.fit("anc", 1):
+    sweep = progress.SweepProgress(Forecast([("anc", 1)] * 10), suggest_quick=True)
+    with sweep.fit("anc", "anc"):
         for share in (0.5, 0.501):  # resumed half way, and 3 s a step
             now[0] += 3
             sweep.update(share)
     out = capsys.readouterr().out
     assert "about 7.9 h left" in out  # 9499 steps
     assert "protocol=quick" in out
+
+
+def test_each_method_keeps_its_own_pace_and_work_stands_in_until_it_has_one():
+    forecast = Forecast([("small", 1), ("large", 10), ("estimator", 0)] * 2)
+    forecast.add("estimator", 1, 1)
+    assert forecast.seconds_left() is None
+    forecast.add("small", 5, 0.5)
+    assert forecast.seconds_left() == 2 * (10 + 100 + 1)
+    forecast.add("large", 30, 1)
+    assert forecast.seconds_left("large", 0.5) == 2 * (10 + 30 + 1) - 15
 
 
 def test_the_official_split_scores_the_test_part(train, real_data):

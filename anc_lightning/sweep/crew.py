@@ -1,0 +1,92 @@
+"""Run a sweep's fits in this process. `launchers.py` has the crews that run them in others."""
+
+import errno
+import os
+import re
+import traceback
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from filelock import Timeout
+from safetensors import SafetensorError
+
+from anc_lightning.base.errors import UserError, explain
+from anc_lightning.sweep.costs import work
+from anc_lightning.sweep.forecast import Forecast
+from anc_lightning.sweep.job import run_job
+from anc_lightning.sweep.plan import PlannedFit
+from anc_lightning.sweep.progress import SweepProgress
+
+# Every later fit would train, and then fail in the same way.
+_CANNOT_STORE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
+
+
+class Crew:
+    """Whoever runs the fits: here, this process, which then pays for imports and decoding once.
+
+    Hydra's serial launcher would compose every job again, from files that may have been edited.
+    """
+
+    at_once = 1
+
+    def __init__(self, fits: Sequence[PlannedFit]) -> None:
+        self.fits = fits  # all of the sweep's, finished or not
+
+    def __str__(self) -> str:
+        return str(self.fits[0].hardware)
+
+    def run(self, fits: Sequence[PlannedFit], show_error: Callable[[str], None]) -> None:
+        run_fits(fits, lambda fit, text: show_error(text))
+
+
+def progress_of(fits: Sequence[PlannedFit], at_once: int = 1, quiet: bool = False) -> SweepProgress:
+    is_quick = all(fit.settings.protocol.name == "quick" for fit in fits)
+    forecast = Forecast(((fit.kind, work(fit)) for fit in fits), at_once)
+    return SweepProgress(forecast, not is_quick, quiet)
+
+
+def run_fits(
+    fits: Sequence[PlannedFit],
+    on_failure: Callable[[PlannedFit, str], None],
+    has_failed: Callable[[PlannedFit], bool] = lambda fit: False,
+    quiet: bool = False,
+) -> None:
+    """A fit that another process holds goes to the back, and is waited for only then."""
+    progress = progress_of(fits, quiet=quiet)
+    queue = deque((fit, False) for fit in fits)
+    with progress.bar:
+        while queue:
+            fit, wait = queue.popleft()
+            try:
+                turn = fit.study.lock(fit.key).acquire(blocking=wait)
+            except Timeout:
+                queue.append((fit, True))
+                continue
+            with turn:
+                if fit.study.has(fit.key) or has_failed(fit):
+                    progress.end(fit.name, fit.kind, "run by another process")
+                elif error := _attempt(fit, progress):
+                    on_failure(fit, error)
+
+
+def _attempt(fit: PlannedFit, progress: SweepProgress) -> str | None:
+    try:
+        with progress.fit(fit.name, fit.kind):
+            run_job(fit, progress.update)
+    except Exception as error:
+        # safetensors keeps only the text of the system's error.
+        if isinstance(error, SafetensorError) and (
+            code := re.search(r"os error (\d+)", str(error))
+        ):
+            error = OSError(int(code[1]), os.strerror(int(code[1])), str(fit.study.folder))
+        if isinstance(error, OSError) and error.errno in _CANNOT_STORE:
+            raise error from None
+        return error_text(error)
+    return None
+
+
+def error_text(error: BaseException) -> str:
+    """One line if the user can fix it, and else its traceback."""
+    if isinstance(error, UserError | OSError):
+        return explain(error)
+    return "".join(traceback.format_exception(error)).rstrip()
