@@ -13,7 +13,7 @@ from PIL import Image
 import anc_lightning.train
 from anc_lightning.sweep.datasets import forget_dataset
 
-pytest_plugins = ["tests.scan_fixtures"]
+pytest_plugins = ["tests.scan_fixtures", "tests.wandb_fixtures"]
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

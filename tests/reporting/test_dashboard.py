@@ -1,8 +1,6 @@
 import json
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pandas as pd
@@ -31,51 +29,6 @@ def test_a_sweep_ends_with_one_summary_run_that_names_no_file(train, pictures, t
     content = b"".join(file.read_bytes() for file in uploaded)
     for secret in ("secret-ward", "patient-COVID", "img0", str(tmp_path), f"{Path.home()}/"):
         assert secret.encode() not in content
-
-
-@pytest.fixture
-def service():
-    """Answers on loopback as much of W&B's API as a run and a saved view need."""
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def do_PUT(self):
-            self.do_POST()
-
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            received.append((self.path, body))
-            asked = json.loads(body).get("variables") or {} if self.path == "/graphql" else {}
-            project = {"id": "1", "name": "anc-lightning", "entity": {"id": "1", "name": "lab"}}
-            files = [
-                {"name": name, "uploadUrl": f"http://127.0.0.1:{self.server.server_port}/{name}"}
-                for name in asked.get("files", [])
-            ]
-            data = {
-                "viewer": {"id": "1", "entity": "lab", "username": "lab", "flags": "{}"},
-                "serverInfo": {"features": []},
-                "upsertBucket": {
-                    "bucket": {"id": "1", "name": asked.get("name"), "project": project}
-                },
-                "createRunFiles": {"runID": "1", "uploadHeaders": [], "files": files},
-                "upsertView": {"view": {"id": "1", "name": asked.get("name")}, "inserted": True},
-            }
-            answer = json.dumps({"data": data}).encode()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(answer)))
-            self.end_headers()
-            self.wfile.write(answer)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        yield {"WANDB_BASE_URL": address, "WANDB_API_KEY": "0" * 40}, received
-        server.shutdown()
 
 
 def test_an_offline_study_is_synced_later_and_its_workspace_saved_once(
