@@ -3,10 +3,12 @@
 import json
 import os
 import shutil
+import sys
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,10 @@ import pandas as pd
 
 from anc_lightning.base.errors import UserError, first_line
 from anc_lightning.evaluation.scores import Predictions
+
+# Seconds that an online run may take to start or to finish, and that runs stay offline after that.
+_PATIENCE, _PAUSE = 20.0, 900.0
+_offline_until = 0.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Tracker:
 
     def __init__(self, run: Any = None) -> None:
         self.run = run
+        self.is_online = bool(run) and not run.offline  # false too once its upload has failed
 
     def log(self, values: Mapping[str, float]) -> None:
         if self.run:
@@ -86,10 +93,30 @@ def tracking(description: RunDescription, id_file: Path | None = None) -> Iterat
     # An offline run would still send crash reports.
     os.environ["WANDB_ERROR_REPORTING"] = "false"
     os.environ["WANDB_SILENT"] = "true"
+    tracker = Tracker(run := _start(description, id_file))
+    exit_code = 1
+    try:
+        run.define_metric("*", step_metric="epoch")
+        yield tracker
+        exit_code = 0
+    finally:
+        folder = Path(run.settings.sync_dir)
+        try:
+            run.finish(exit_code)
+        except TimeoutError:
+            tracker.is_online = False
+            _go_offline("an upload timed out")
+            folder.rename(folder.with_name(f"offline-{folder.name}"))  # to be synced with those
+
+
+def _start(description: RunDescription, id_file: Path | None) -> Any:
     import wandb
 
-    # Left alone, W&B records the command line, the console, the git remote and the host's name.
-    private = wandb.Settings(
+    if time.monotonic() < _offline_until:
+        description = replace(description, mode="offline")
+    is_online = description.mode == "online"
+    settings = wandb.Settings(
+        # Left alone, W&B records the command line, the console, the git remote and the host's name.
         console="off",
         x_disable_meta=True,
         x_disable_stats=True,
@@ -101,24 +128,39 @@ def tracking(description: RunDescription, id_file: Path | None = None) -> Iterat
         host="",
         silent=True,
     )
+    if is_online:
+        settings.init_timeout = settings.finish_timeout = _PATIENCE
+        settings.finish_timeout_raises = True
     run_id = uuid.uuid4().hex[:12]
     if id_file:
         if id_file.exists():
-            for aborted in description.folder.glob(f"wandb/offline-run-*-{id_file.read_text()}"):
-                shutil.rmtree(aborted)
+            _discard(description.folder, f"offline-run-*-{id_file.read_text()}")
         id_file.write_text(run_id)
     options = vars(description).copy()
     try:
-        run = wandb.init(dir=options.pop("folder"), id=run_id, settings=private, **options)
+        return wandb.init(dir=options.pop("folder"), id=run_id, settings=settings, **options)
     except wandb.Error as error:
+        is_refused = isinstance(error, wandb.errors.AuthenticationError)
+        if is_online and isinstance(error, wandb.errors.CommError) and not is_refused:
+            _go_offline(first_line(error))
+            _discard(description.folder, f"run-*-{run_id}")
+            return _start(description, id_file)
         way_out = "Check logger.project and logger.entity"
-        if description.mode == "online":
+        if is_online:
             way_out += " and `wandb login`, or use logger.mode=offline and sync later"
         raise UserError(f"W&B could not start a run ({first_line(error)}). {way_out}.") from error
-    exit_code = 1
-    try:
-        run.define_metric("*", step_metric="epoch")
-        yield Tracker(run)
-        exit_code = 0
-    finally:
-        run.finish(exit_code)
+
+
+def _discard(study: Path, pattern: str) -> None:
+    for run in (study / "wandb").glob(pattern):
+        shutil.rmtree(run)
+
+
+def _go_offline(cause: str) -> None:
+    global _offline_until
+    _offline_until = time.monotonic() + _PAUSE
+    print(
+        f"warning: W&B cannot be reached ({cause}). Runs are kept offline for the next "
+        f"{_PAUSE / 60:.0f} minutes: upload them later with `wandb sync`.",
+        file=sys.stderr,
+    )

@@ -3,11 +3,13 @@ import re
 import socket
 import subprocess
 import sys
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from anc_lightning.training import tracking
 from anc_lightning.training.tracking import Tracker
 
 
@@ -25,6 +27,45 @@ def test_a_fit_that_failed_once_leaves_one_run(train, monkeypatch):
     train("logger.mode=offline")
     (finished,) = Path("study/wandb").glob("offline-run-*")
     assert json.loads(leet("summary", finished))["exit_code"] == 0
+
+
+@pytest.mark.parametrize("midway", [False, True])
+def test_training_goes_on_while_wandb_is_down_and_is_synced_later(
+    train, service, monkeypatch, midway
+):
+    environment, received = service
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(tracking, "_PATIENCE", 4.0)
+    monkeypatch.setattr(tracking, "_offline_until", 0.0)
+    log_held_out = Tracker.log_held_out
+    with monkeypatch.context() as outage:
+
+        def go_down(*arguments):
+            outage.setattr(BaseHTTPRequestHandler, "parse_request", hang_up)
+            return arguments and log_held_out(*arguments)
+
+        def hang_up(handler):
+            handler.close_connection = True
+
+        outage.setattr(Tracker, "log_held_out", go_down) if midway else go_down()
+        try:
+            result = train("-m", "model=rbfnn", "logger.mode=online")
+        finally:
+            sys.modules["wandb"].teardown()
+    assert result.err.count("W&B cannot be reached") == 1  # not a wait for each fit
+    assert "wandb sync" in result.out
+    runs = list(Path("study/wandb").glob("offline-run-*"))
+    assert (len(runs), list(Path("study/wandb").glob("run-*"))) == (3, [])  # with the summary
+
+    received.clear()
+    sync = [sys.executable, "-m", "wandb", "sync", *runs]
+    subprocess.run(sync, check=True, capture_output=True, stdin=subprocess.DEVNULL)
+    assert (
+        len({path for path, body in received if b"held_out/mcc" in body and "file_stream" in path})
+        == 2
+    )
+    assert sum("/roc_" in path for path, _ in received) == 2
 
 
 def test_each_fit_is_an_offline_run_without_paths_or_patients(pictures, start_train, tmp_path):
