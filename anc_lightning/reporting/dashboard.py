@@ -35,7 +35,7 @@ def publish(report: Report, description: RunDescription) -> str | None:
             )
             entity = tracker.run.entity
         write_text(logged, manifest["stamp"] or "")
-        if needs_workspace:
+        if needs_workspace and tracker.is_online:
             try:
                 workspace = make_workspace(entity, description.project, description.group).save()
                 write_text(saved, workspace.url)
