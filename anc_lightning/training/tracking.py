@@ -1,6 +1,7 @@
 """One W&B run per fit or summary, holding nothing that names a file, a patient or a machine."""
 
 import json
+import logging
 import os
 import shutil
 import sys
@@ -93,6 +94,7 @@ def tracking(description: RunDescription, id_file: Path | None = None) -> Iterat
     # An offline run would still send crash reports.
     os.environ["WANDB_ERROR_REPORTING"] = "false"
     os.environ["WANDB_SILENT"] = "true"
+    logging.raiseExceptions = False  # on a full disk, each line of W&B's log would be a traceback
     tracker = Tracker(run := _start(description, id_file))
     exit_code = 1
     try:
