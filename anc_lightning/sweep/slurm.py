@@ -87,7 +87,7 @@ class Slurm(Launch):
     def explain(self, error: BaseException) -> str:
         if self._is_submitted():
             return super().explain(error)
-        said = " ".join(str(error).split())[:300].rstrip(".")
+        said = str(error).strip().rpartition("\n")[2].removeprefix("sbatch: error: ").rstrip(".")
         return (
             f"error: Slurm refused the jobs ({said}). Check hydra.launcher.partition, .account, "
             ".timeout_min and .mem_gb, or lower hydra.sweeper.max_jobs."

@@ -121,12 +121,12 @@ def test_sigterm_exits_non_zero_and_keeps_what_finished(train, start_train):
     assert "1 finished, 0 to run" in train().out
 
 
-def test_a_parallel_and_a_serial_sweep_share_a_study(start_train):
-    sweep = ["-m", "protocol.runs=2", "trainer.threads=1", "augmentation=albumentations"]
-    parallel = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
-    for process in [start_train(*sweep, *parallel), start_train(*sweep, "run=0")]:
-        assert (process.communicate()[1], process.returncode) == ("", 0)
-    assert len(predictions()) == 2 * 24
+def test_two_identical_sweeps_at_once_run_each_fit_once(start_train):
+    processes = [start_train("-m", "protocol.runs=3", "trainer.threads=1") for _ in range(2)]
+    outs, errs = zip(*(process.communicate() for process in processes), strict=True)
+    assert (errs, [process.returncode for process in processes]) == (("", ""), [0, 0])
+    assert "".join(outs).count(": done in") == 6
+    assert len(predictions()) == 3 * 24
 
 
 def test_an_edit_to_the_models_code_is_a_new_method(start_train):
