@@ -1,11 +1,13 @@
 """Run a sweep's fits in this process. `launchers.py` has the crews that run them in others."""
 
 import errno
+import gc
 import os
 import re
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from filelock import Timeout
 from safetensors import SafetensorError
@@ -65,8 +67,23 @@ def run_fits(
             with turn:
                 if fit.study.has(fit.key) or has_failed(fit):
                     progress.end(fit.name, fit.kind, "run by another process")
-                elif error := _attempt(fit, progress):
+                    continue
+                if error := _attempt(fit, progress):
                     on_failure(fit, error)
+            if queue and fit.settings.model.network:
+                _free_network()
+
+
+def _free_network() -> None:
+    """A trainer and its network refer to each other, so dozens would wait for the collector."""
+    gc.collect()
+    _freeze_once()
+
+
+@cache
+def _freeze_once() -> None:
+    """What outlives the first fit is the libraries', which later collections need not visit."""
+    gc.freeze()
 
 
 def _attempt(fit: PlannedFit, progress: SweepProgress) -> str | None:
