@@ -1,7 +1,8 @@
-"""Estimate the work, memory and disk of fits before they run. docs/sweeps.md has the accuracy."""
+"""Estimate the work, memory and disk of fits before they run. The docs give their accuracy."""
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from anc_lightning.sweep.parts import make_network
 from anc_lightning.sweep.plan import PlannedFit
 
 _KB, _MB, _GB = 10**3, 10**6, 10**9
-_TILE = 68 * _KB  # a slice and its overlay, on a sheet
 
 
 class _Network(NamedTuple):
@@ -30,9 +30,8 @@ def _network(fit: PlannedFit) -> _Network:
     model, size = settings.model, settings.protocol.size
     if not model.network:
         return _Network(0, 0, 0)
-    if (
-        key := json.dumps([settings.ablated_network, fit.method["settings"]["code"], size, classes])
-    ) not in _measured:
+    code = fit.method["settings"]["code"]
+    if (key := json.dumps([settings.ablated_network, code, size, classes])) not in _measured:
         if model.network.get("pretrained"):
             model = replace(model, network=model.network | {"pretrained": False})
         _measured[key] = _measure(make_network(replace(settings, model=model), classes), size)
@@ -47,11 +46,13 @@ def _measure(network: torch.nn.Module, size: int) -> _Network:
         return tensor.detach()
 
     hooks = torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor)
-    with hooks, FlopCounterMode(display=False) as counter:
+    counter = FlopCounterMode(display=False)
+    # A user's network may not bear being watched, and an estimate must not stop its sweep.
+    with suppress(Exception), hooks, counter:
         network.eval()(torch.zeros(1, 1, size, size))
     weights = {tensor.data_ptr(): tensor.nbytes for tensor in network.state_dict().values()}
     activations = sum(kept[address] for address in kept.keys() - weights.keys())
-    return _Network(sum(weights.values()), activations, counter.get_total_flops())
+    return _Network(sum(weights.values()), activations, counter.get_total_flops() or size**2)
 
 
 def work(fit: PlannedFit) -> float:
@@ -85,7 +86,8 @@ def _stored(fit: PlannedFit) -> int:
     tables = 24 * _KB + 300 * fit.dataset["slices"] // protocol.folds
     run = 85 * _KB  # W&B's, with two charts
     if settings.model.network:
-        overlays = _TILE * (12 + 4 * min(protocol.epochs, 4))
+        tile = 58 * _KB + 165 * min(protocol.size, 176)  # a slice and its overlay, on a sheet
+        overlays = tile * (12 + 4 * min(protocol.epochs, 4))
         heatmaps = (fit.key.run == 0) * 27 * protocol.size**2
         tables += overlays + heatmaps + 180 * protocol.epochs
         run += overlays + 1300 * protocol.epochs

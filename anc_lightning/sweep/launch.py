@@ -21,6 +21,7 @@ from anc_lightning.base.errors import UserError, first_line
 from anc_lightning.base.files import naming
 from anc_lightning.study.results import read_record
 from anc_lightning.sweep.crew import Crew, error_text, progress_of
+from anc_lightning.sweep.datasets import forget_dataset
 from anc_lightning.sweep.plan import PlannedFit
 from anc_lightning.sweep.progress import SweepProgress
 from anc_lightning.sweep.worker import Task
@@ -72,6 +73,7 @@ class Launch(Crew):
         return f"error: a job ended early ({first_line(error)}). {logs}, and run the command again."
 
     def run(self, fits: Sequence[PlannedFit], show_error: Callable[[str], None]) -> None:
+        forget_dataset()  # each job has its own copy
         shares, folder = self.deal(fits), self.task.folder
         folder.mkdir(parents=True)
         for job, share in enumerate(shares):
