@@ -3,9 +3,12 @@
 import platform
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 
+from threadpoolctl import threadpool_limits
+
+from anc_lightning.base.source import LIBRARIES
 from anc_lightning.evaluation.scores import Predictions
 from anc_lightning.reporting.phrases import grouping
 from anc_lightning.study.results import write_fit
@@ -13,11 +16,6 @@ from anc_lightning.sweep.fold import Fold, Outputs
 from anc_lightning.sweep.plan import PlannedFit
 from anc_lightning.training.tracking import RunDescription, tracking
 from anc_lightning.training.tuning import tune_process
-
-_LIBRARIES = (
-    "anc-lightning torch pytorch-lightning torchvision timm kornia albumentations scikit-learn "
-    "pywavelets numpy scipy pillow"
-)
 
 
 def run_job(fit: PlannedFit, report_progress: Callable[[float], None]) -> None:
@@ -30,12 +28,14 @@ def run_job(fit: PlannedFit, report_progress: Callable[[float], None]) -> None:
 
     fold = Fold(fit)
     dataset, rows, method = fold.dataset, fold.rows, fit.method["label"]
-    facts = {"origin": fit.dataset["origin"], "hardware": vars(fit.hardware)}
+    hardware = fit.hardware
+    facts = {"origin": fit.dataset["origin"], "hardware": vars(hardware)}
     config = fit.settings.without_paths()
     names = {"method": method, "data": fit.dataset["label"], "split": fit.split["label"]}
     facts["groups"] = grouping(fit.dataset)
     description = describe_run(fit, method, fold.title, config | facts | names)
-    tune_process(fit.hardware)
+    tune_process(hardware)
+    _limit_threads(hardware.threads)
     with fit.study.writing(fit.key) as paths:
         if paths is None:
             return
@@ -71,7 +71,13 @@ def describe_run(
     )
 
 
+@lru_cache(maxsize=1)
+def _limit_threads(threads: int) -> None:
+    """An estimator's linear algebra has thread pools of its own. Finding them takes a moment."""
+    threadpool_limits(threads)
+
+
 @cache
 def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in _LIBRARIES.split()}
+    libraries = {name: version(name) for name in LIBRARIES.values()}
     return {"python": platform.python_version()} | libraries
