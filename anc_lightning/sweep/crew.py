@@ -2,15 +2,12 @@
 
 import errno
 import gc
-import os
-import re
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
 
 from filelock import Timeout
-from safetensors import SafetensorError
 
 from anc_lightning.base.errors import UserError, explain
 from anc_lightning.sweep.costs import work
@@ -91,11 +88,6 @@ def _attempt(fit: PlannedFit, progress: SweepProgress) -> str | None:
         with progress.fit(fit.name, fit.kind):
             run_job(fit, progress.update)
     except Exception as error:
-        # safetensors keeps only the text of the system's error.
-        if isinstance(error, SafetensorError) and (
-            code := re.search(r"os error (\d+)", str(error))
-        ):
-            error = OSError(int(code[1]), os.strerror(int(code[1])), str(fit.study.folder))
         if isinstance(error, OSError) and error.errno in _CANNOT_STORE:
             raise error from None
         return error_text(error)

@@ -1,5 +1,6 @@
 """Callbacks that watch a fit: its progress, its memory, and checkpoints for resuming."""
 
+import io
 import pickle
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.plugins import TorchCheckpointIO
 
 from anc_lightning.base.files import replacing
 from anc_lightning.training.tuning import stop_heap_growth
@@ -49,9 +51,18 @@ class SaveForResuming(pl.Callback):
     def on_train_epoch_end(self, trainer: pl.Trainer, *_: Any) -> None:
         is_last = trainer.current_epoch + 1 == trainer.max_epochs
         if not is_last and time.monotonic() - self.saved_at >= self.seconds:
-            with replacing(self.path) as temporary:
-                trainer.save_checkpoint(temporary, weights_only=False)
+            trainer.save_checkpoint(self.path, weights_only=False)
             self.saved_at = time.monotonic()
+
+
+class CheckpointBeside(TorchCheckpointIO):
+    """Lightning would stage a checkpoint in the temporary folder, which may be small or full."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
+        content = io.BytesIO()  # torch.save turns a full disk into an error that does not say so
+        torch.save(checkpoint, content)
+        with replacing(Path(path)) as temporary:
+            temporary.write_bytes(content.getbuffer())
 
 
 def can_resume_from(checkpoint: Path) -> bool:

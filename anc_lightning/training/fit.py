@@ -12,7 +12,7 @@ import pytorch_lightning as pl
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from torch import nn
 
-from anc_lightning.training.callbacks import can_resume_from
+from anc_lightning.training.callbacks import CheckpointBeside, can_resume_from
 from anc_lightning.training.datamodule import SliceDataModule, Slices
 from anc_lightning.training.module import MakeOptimizer, SliceClassifier
 from anc_lightning.training.tuning import Hardware, tune_network
@@ -64,7 +64,7 @@ def train_network(
         max_epochs=recipe.epochs,
         callbacks=callbacks,
         # One fit is one process, even inside a Slurm or MPI job.
-        plugins=[LightningEnvironment()],
+        plugins=[LightningEnvironment(), CheckpointBeside()],
         limit_val_batches=None if len(validation.labels) else 0,
         num_sanity_val_steps=0,
         logger=False,

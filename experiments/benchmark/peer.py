@@ -1,4 +1,4 @@
-"""A bare PyTorch loop over a network, with none of this project's settings. Prints images per second.
+"""A bare PyTorch loop over a network, with none of our settings. Prints images per second.
 
 It trains on one fixed batch, so it pays nothing for data, augmentation, validation or logging.
 """

@@ -5,23 +5,15 @@ RBFNN in 10 runs of 10 folds, so that the report also makes a tuned row.
 """
 
 import json
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from experiments.benchmark.harness import anc
 
 DATA = ["dataset.patients=373", "dataset.slices=2", "protocol.folds=10", "protocol.size=256"]
 QUIET = ["logger.mode=disabled", "report.page=false"]
 WAVELETS = ["elm_ba", "rbfnn", "we_bbo", "wre"]
-
-
-def anc(*arguments: str) -> float:
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "anc_lightning", *arguments]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
 
 
 def main() -> None:
@@ -35,7 +27,7 @@ def main() -> None:
             print(f"one fit of {model},{seconds:.2f}")
         many = ["model=rbfnn", "model.estimator.centres=range(2,22)", "protocol.runs=10"]
         anc(*sweep, *many, "trainer.keep_weights=none", f"study={scratch}/many")
-        seconds = median(anc("report", f"{scratch}/many") for _ in range(3))
+        seconds = median(anc("report", f"{scratch}/many").seconds for _ in range(3))
         print(f"report of 2000 fits,{seconds:.1f}")
 
 

@@ -124,3 +124,17 @@ def test_each_fit_is_an_offline_run_without_paths_or_patients(pictures, start_tr
     assert names == {
         ("trial", method, fold) for method in ("anc", "anc+no_attention") for fold in (0, 1)
     }
+
+
+def test_the_heatmaps_scores_reach_each_run_and_the_summary(train):
+    train("-m", "logger.mode=offline")
+    reported = pd.read_csv("study/report/explanations.csv", index_col="explainer")
+    (table,) = Path("study/wandb").rglob("explanations*.table.json")
+    sent = json.loads(table.read_text())
+    assert pd.DataFrame(sent["data"], columns=sent["columns"]).energy.tolist() == pytest.approx(
+        reported.energy.tolist()
+    )
+    runs = [run for run in Path("study/wandb").glob("offline-*") if run not in table.parents]
+    logged = [json.loads(leet("summary", run))["history_keys"] for run in runs]
+    folds = [keys["explanations/centre_energy"]["last"] for keys in logged]
+    assert sum(folds) / 2 == pytest.approx(reported.energy.centre)
