@@ -18,7 +18,7 @@ def _export(given: argparse.Namespace) -> None:
     study, wanted = Study(given.study), Wanted(*(vars(given)[key] for key in CHOICES))
     saved = read_study_model(study, wanted)
     model = Ensemble(saved, given.trust, "cpu")  # so that nothing damaged is handed on
-    with output_folder(given.out, given.overwrite, exports.OUTPUTS) as folder:
+    with output_folder(given.out, given.overwrite) as folder:
         exports.write_export(saved, folder)
         card = model_card(study, choose_fits(study, wanted)[0], saved, given.onnx)
         write_text(folder / exports.CARD, card)

@@ -49,7 +49,7 @@ def _predict(given: argparse.Namespace) -> None:
     from anc_lightning.inference.model import Model, read_model
     from anc_lightning.inference.prediction import Drawing
     from anc_lightning.inference.studies import Wanted
-    from anc_lightning.reporting.external import OUTPUTS, External
+    from anc_lightning.reporting.external import External
 
     reading = Reading(
         classes=dict(given.classes),
@@ -71,7 +71,7 @@ def _predict(given: argparse.Namespace) -> None:
         model.networks.tune_process()
 
     with (
-        output_folder(given.out, given.overwrite, OUTPUTS) as folder,
+        output_folder(given.out, given.overwrite) as folder,
         counting("slices") as progress,
     ):
         drawing = Drawing(folder, given.attention) if draws else None

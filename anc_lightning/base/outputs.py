@@ -1,12 +1,16 @@
 """Put a command's results in a folder, all at once and never over what is there unasked."""
 
-import shutil
+import json
+import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from anc_lightning.base.errors import UserError, first_few
+from anc_lightning.base.files import write_json
+
+_MANIFEST = ".results.json"
 
 
 def check_output(folder: Path, overwrite: bool) -> None:
@@ -20,21 +24,35 @@ def check_output(folder: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def output_folder(folder: Path, overwrite: bool, names: Collection[str]) -> Iterator[Path]:
-    """Yield a scratch folder, whose content then takes the place of any of `names` in `folder`."""
+def output_folder(folder: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch folder, whose files then take the place of the last results in `folder`."""
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as scratch:
-            yield Path(scratch)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as name:
+            yield (scratch := Path(name))
             check_output(folder, overwrite)  # again, since another command may have been quicker
-            for old in (folder / name for name in names):
-                if old.is_dir() and not old.is_symlink():
-                    shutil.rmtree(old)
-                old.unlink(missing_ok=True)
-            for new in Path(scratch).iterdir():
-                new.rename(folder / new.name)
+            _remove_results(folder)
+            new = sorted(path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file())
+            write_json(folder / _MANIFEST, [path.as_posix() for path in new])
+            for path in new:
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / path).replace(folder / path)
     finally:
         if is_new:
             with suppress(OSError):
                 folder.rmdir()  # if nothing came of it
+
+
+def _remove_results(folder: Path) -> None:
+    """Only the files that the last command wrote: the user may keep their own here."""
+    with suppress(FileNotFoundError, ValueError):
+        files = [
+            (folder / name).resolve() for name in json.loads((folder / _MANIFEST).read_bytes())
+        ]
+        inside = [file for file in files if folder.resolve() in file.parents]
+        for file in inside:
+            file.unlink(missing_ok=True)
+        for emptied in {file.parent for file in inside} - {folder.resolve()}:
+            with suppress(OSError):
+                os.removedirs(emptied)  # which stops at `folder`, since that has the manifest

@@ -71,7 +71,7 @@ def _decode_scan(
             known["mask_frame"] = str(mask_of(own, scan, *mask, read_mask)[0])
         # With no patient, an examination's series still belong together.
         study = scan.header.series.study if scan.header.series else ""
-        ties = (entry.unit, "" if entry.patient else study or scan.id, entry.person)
+        ties = (entry.unit, "" if entry.patient else study or scan.id)
         slices.append(decode(image, known, size, crop, ties))
         windowed &= image.hounsfield
     return slices, how if windowed else f"{how}; {NO_WINDOW}"

@@ -44,7 +44,7 @@ class Phantom:
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """`catalogue` has a row per slice: frame and group as numbers, and as text (empty where
-    unknown) path, label, patient, part, scan, mask, digest and `METADATA`.
+    unknown) path, label, patient, person, part, scan, mask, mask_frame, digest and `METADATA`.
 
     Rows are ordered by content, so renaming or moving files changes no result.
     """

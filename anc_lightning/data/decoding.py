@@ -26,15 +26,15 @@ METADATA = [
     "thickness",
     "spacing",
 ]
-_MASK = ["mask", "mask_frame"]
-COLUMNS = ["path", "frame", "label", "patient", "part", "scan", *_MASK, "digest", *METADATA]
+_LISTED = ["path", "frame", "label", "patient", "person", "part", "scan", "mask", "mask_frame"]
+COLUMNS = [*_LISTED, "digest", *METADATA]
 
 
 class Decoded(NamedTuple):
     row: dict[str, object]  # of the catalogue
     pixels: NDArray[np.uint8]
     signature: NDArray[np.uint8]
-    ties: tuple[str, str, str]  # slices that share one of these stay in one group
+    ties: tuple[str, str]  # slices that share one of these stay in one group
 
 
 class Slices(NamedTuple):
@@ -48,7 +48,7 @@ def decode(
     known: dict[str, object],
     size: int,
     crop: Crop,
-    ties: tuple[str, str, str] = ("", "", ""),
+    ties: tuple[str, str] = ("", ""),
 ) -> Decoded:
     """`known` is what the layout says of the slice, which wins over what its file says."""
     pixels = preprocess(image.pixels, size, crop, known["path"])

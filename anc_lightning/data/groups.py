@@ -9,8 +9,8 @@ from anc_lightning.data.links import merge, same_value
 from anc_lightning.data.lookalikes import comparable, likeness
 from anc_lightning.data.near_duplicates import identical, near_duplicates
 
-# Columns that tie slices and are not kept: a folder, an examination, and DICOM's PatientID.
-TIES = ["unit", "examination", "person"]
+# Columns that tie slices and are not kept: a folder, and an examination.
+TIES = ["unit", "examination"]
 _LEAST_LIKENESS = 0.4  # docs/groups.md has the evidence
 _FEWEST_GROUPS = 10  # look-alikes never make a group of over a tenth of the slices
 
@@ -21,7 +21,7 @@ def find_groups(catalogue: pd.DataFrame, signatures: NDArray[np.uint8]) -> NDArr
     Slices of unknown origin then join their look-alikes, but never tie two known groups together.
     """
     groups = merge(np.arange(len(catalogue)), identical(catalogue, signatures))
-    for column in catalogue.columns.intersection(["patient", "scan", "path", *TIES]):
+    for column in catalogue.columns.intersection(["patient", "person", "scan", "path", *TIES]):
         groups = merge(groups, same_value(catalogue[column]))
     for links in near_duplicates(signatures):
         groups = merge(groups, links)

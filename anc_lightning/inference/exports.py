@@ -16,8 +16,7 @@ from anc_lightning.study.store import reading
 
 FORMAT = 1
 INDEX, MEMBERS, ONNX, CARD = "model.json", "members", "model.onnx", "MODEL_CARD.md"
-OUTPUTS = (INDEX, MEMBERS, ONNX, f"{ONNX}.data", CARD)
-_SLICES = "slices.json"
+_SLICES, _PARTS = "slices.json", ("trained_on", "validated_on", "held_out")
 
 
 def write_export(model: SavedModel, folder: Path) -> None:
@@ -33,7 +32,7 @@ def write_export(model: SavedModel, folder: Path) -> None:
         target.mkdir(parents=True)
         for name in (WEIGHTS if own.network else ESTIMATOR, TYPICAL):
             shutil.copyfile(member.folder / name, target / name)
-        digests = {"trained_on": sorted(member.trained_on), "held_out": sorted(member.held_out)}
+        digests = {part: sorted(getattr(member, part)) for part in _PARTS}
         write_json(target / _SLICES, digests)
     folds = [member.fold for member in model.members]
     index = {"format": FORMAT, "version": __version__, "folds": folds}
@@ -59,7 +58,7 @@ def read_export(folder: Path, fold: int | None) -> SavedModel:
     for own in folds if fold is None else [fold]:
         with reading(_member_folder(folder, own) / _SLICES, COPY_AGAIN) as file:
             digests = json.loads(file.read_bytes())
-            members.append(Member(file.parent, own, **{k: frozenset(digests[k]) for k in digests}))
+            members.append(Member(file.parent, own, *(frozenset(digests[k]) for k in _PARTS)))
     return SavedModel(folder, description, members, None, [])
 
 

@@ -1,5 +1,6 @@
 """From the paths that a user names to the scans to predict, with their labels and masks."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from anc_lightning.data.layouts.columns import HEADINGS
 from anc_lightning.data.layouts.listing import Files
 from anc_lightning.data.layouts.new_scans import is_lone_scan, list_lone_scans, list_new_scans
 from anc_lightning.data.masks import match_masks
+from anc_lightning.data.readers.headers import Unreadable
 from anc_lightning.data.selection import Selection, select
 from anc_lightning.inference.saved import Description
 
@@ -55,9 +57,16 @@ def find_inputs(
         raise UserError(
             f"--classes: the model has no {unknown[0]}, only {first_few(model.classes)}."
         )
-    sources = list(_sources(paths, model, reading, cache))
+    try:
+        sources = list(_sources(paths, model, reading, cache))
+    except Unreadable:
+        raise
+    except UserError as error:
+        raise UserError(_as_options(str(error))) from error
+    _drop_repeats(sources)
     for source in sources:
         _relabel(source.selection, model, reading)
+        source.selection.notes = list(map(_as_options, source.selection.notes))
     if not any(source.selection.scans for source in sources):
         reasons = sorted({choice.reason for s in sources for choice in s.selection.left_out})
         raise UserError(
@@ -84,10 +93,14 @@ def _sources(
 
     if named := list(filter(is_lone_scan, paths)):
         yield Source(Path(), select(list_lone_scans(named), "all", cache), True)
-    for path in dict.fromkeys(path for path in paths if not is_lone_scan(path)):
-        layout = "auto" if reading.labels or reading.table else "folders"
-        files = Files(layout, path, reading.table, tuple(reading.columns.items()))
+    others = [path for path in paths if not is_lone_scan(path)]
+    names = [path.resolve().name for path in others]
+    is_by_class = len(set(names)) > 1 and all(map(Path.is_dir, others)) and are_classes(names)
+    for path, name in zip(others, names, strict=True):
+        files = Files("auto", path, reading.table, tuple(reading.columns.items()))
         listing = list_new_scans(files, are_classes, cache)
+        if is_by_class and not any(entry.label for entry in listing.entries):
+            listing.entries, listing.notes = [e._replace(label=name) for e in listing.entries], []
         if reading.masks:  # which may lie among the scans, under any name
             masks, base = reading.masks.resolve(), listing.base.resolve()
             for index, entry in enumerate(listing.entries):
@@ -95,6 +108,28 @@ def _sources(
                     listing.entries[index] = entry._replace(left_out="a mask")
         selection = select(listing, reading.series or model.series, cache)
         yield Source(path if is_zip(path) else listing.base, selection, False)
+
+
+def _as_options(text: str) -> str:
+    """The readers speak of train's settings."""
+    text = re.sub(r"dataset\.columns\.(?=\w)", "--columns ", text.replace("dataset.path ", ""))
+    return re.sub(
+        r"dataset\.(table|series|columns)(=?)", lambda m: f"--{m[1]}{' ' * len(m[2])}", text
+    )
+
+
+def _drop_repeats(sources: Sequence[Source]) -> None:
+    """A scan that two inputs share counts once. Patients that they share are noted."""
+    if len(sources) < 2:
+        return
+    files, patients = set[Path](), set[str]()
+    for selection in (source.selection for source in sources):
+        selection.scans = [s for s in selection.scans if s.files[0].path.resolve() not in files]
+        files |= {file.path.resolve() for scan in selection.scans for file in scan.files}
+        own = {selection.entries[scan.files[0].name].patient for scan in selection.scans} - {""}
+        if shared := sorted(own & patients):
+            selection.notes.append(f"{first_few(shared)} in several inputs: each is one patient.")
+        patients |= own
 
 
 def _relabel(selection: Selection, model: Description, reading: Reading) -> None:

@@ -1,26 +1,34 @@
 """Mark the slices that a model has seen, or whose patients it has."""
 
+from pathlib import PurePosixPath
+
 import pandas as pd
 
-from anc_lightning.data.spelling import fold
-from anc_lightning.inference.saved import SavedModel
+from anc_lightning.inference.saved import SavedModel, patient_key
 
-SLICE, PATIENT = "trained on", "patient trained on"
+SLICE, PATIENT, VALIDATION = "trained on", "patient trained on", "validated on"
 
 
 def seen_marks(slices: pd.DataFrame, model: SavedModel, trust_ids: bool) -> pd.Series:
-    """`SLICE`, `PATIENT` or nothing for each row. `trust_ids`: one id is one person everywhere."""
-    trained = frozenset().union(*(member.trained_on for member in model.members))
-    is_trained = slices.digest.isin(trained)
+    """A mark or nothing for each row. `trust_ids`: one id is one person everywhere."""
+    is_trained = slices.digest.isin([own for member in model.members for own in member.trained_on])
+    validated = slices.digest.isin([own for member in model.members for own in member.validated_on])
     is_known = is_trained | slices.digest.isin(model.patients.slices if model.patients else ())
     # Whatever they are called now, a known slice gives away its patient and its scan.
     shows = is_known & ~slices.is_blank
     for column in ("patient", "person", "scan"):
         is_known |= slices[column].isin(set(slices[column][shows]) - {""})
     if model.patients and trust_ids:
-        for column in ("patient", "person"):
-            is_known |= slices[column].map(fold).isin(model.patients.ids)
-    return pd.Series("", slices.index).mask(is_known, PATIENT).mask(is_trained, SLICE)
+        rows = zip(slices.patient, slices.person, slices.path, strict=True)
+        is_known |= pd.Series([bool(_keys(*row) & model.patients.ids) for row in rows])
+    marks = pd.Series("", slices.index).mask(validated, VALIDATION)
+    return marks.mask(is_known, PATIENT).mask(is_trained, SLICE)
+
+
+def _keys(patient: str, person: str, path: str) -> set[str]:
+    """A lone patient's folder cannot be told from any other, so each on the way is tried."""
+    names = [patient] if patient else PurePosixPath(path).parts[:-1]
+    return set(map(patient_key, [person, *names]))
 
 
 def unchecked_patients(slices: pd.DataFrame, model: SavedModel) -> str | None:

@@ -33,6 +33,7 @@ class Outcome:
     left_out: pd.DataFrame
     unreadable: list[Unreadable]
     notes: list[str]
+    has_masks: bool
 
 
 class Model(Ensemble):
@@ -41,6 +42,7 @@ class Model(Ensemble):
 
         The keywords are the fields of `Reading`, such as `slices="all"`.
         """
+        reading |= {key: user_path(reading[key]) for key in ("table", "masks") if reading.get(key)}
         outcome = self.apply([user_path(Path(path)) for path in paths], Reading(**reading))
         refuse_unreadable(outcome.unreadable)
         return self.public_columns(outcome.slices)
@@ -74,7 +76,8 @@ class Model(Ensemble):
         ]
         table = pd.DataFrame(left_out, columns=["path", "description", "reason"])
         notes = [*self.saved.notes, *(note for s in sources for note in s.selection.notes)]
-        return Outcome(slices, table, unreadable, list(dict.fromkeys(notes)))
+        has_masks = any(source.selection.masks for source in sources) and self.has_heatmaps
+        return Outcome(slices, table, unreadable, list(dict.fromkeys(notes)), has_masks)
 
 
 def read_model(path: Path, wanted: Wanted) -> SavedModel:

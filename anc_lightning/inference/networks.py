@@ -76,23 +76,26 @@ class Networks:
         raise UserError(f"{self.description.method} has no spatial attention. Leave that out.")
 
     def probabilities(self, pixels: NDArray[np.uint8]) -> NDArray[np.float64]:
-        logits = []
-        with torch.inference_mode(), full_precision():
-            for start in range(0, len(pixels), self.batch_size):
-                slices = self._slices(pixels[start : start + self.batch_size])
-                logits.append(torch.stack([network(slices) for network in self.members]).cpu())
-        return torch.cat(logits, 1).double().softmax(2).mean(0).numpy()
+        starts = range(0, len(pixels), self.batch_size)
+        batches = (self._slices(pixels[start : start + self.batch_size]) for start in starts)
+        return torch.cat(list(map(self._each, batches)), 1).mean(0).numpy()
+
+    def _each(self, slices: Tensor) -> Tensor:
+        """Each member's probabilities."""
+        with torch.no_grad(), full_precision():
+            logits = torch.stack([network(slices) for network in self.members])
+        return logits.cpu().double().softmax(2)
 
     def explain(self, pixels: NDArray[np.uint8], explainers: NDArray[np.bool_]) -> Explanation:
         """`explainers` (members, N) says which members explain each slice.
 
-        The class is the positive one or, among three or more, the one that is predicted.
+        The class is the positive one or, among three or more, the one that those members predict.
         """
         positive, slices = self.description.positive_index, self._slices(pixels)
-        shown = (
-            self.probabilities(pixels).argmax(1) if positive is None else [positive] * len(pixels)
-        )
-        classes = torch.as_tensor(shown)
+        if positive is None:
+            classes = _mean(list(self._each(slices)), explainers).argmax(1)
+        else:
+            classes = torch.full((len(pixels),), positive)
         with full_precision():
             heat, logits = zip(
                 *(self.gradcam(m, slices, classes) for m in self.members), strict=True

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from anc_lightning.base.errors import UserError, blaming
+from anc_lightning.data.phantom import draw_patient
+from anc_lightning.data.preprocessing import Crop, preprocess
 from anc_lightning.inference.ensemble import Ensemble
 
 _TOLERANCE = 1e-4
@@ -29,7 +31,8 @@ def write_onnx(model: Ensemble, file: Path) -> None:
         raise UserError(
             f"--onnx needs {error.name}. Install it with: pip install 'anc-lightning[onnx]'"
         ) from error
-    pixels = np.random.default_rng(0).integers(0, 256, (3, size, size), np.uint8)
+    # Something like a chest: on noise, a sound network's logits can be too large to compare.
+    pixels = np.stack([preprocess(own, size, Crop(), "") for own in draw_patient(0, 0, 3, True)[0]])
     slices = pixels[:, None] / np.float32(255)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with blaming(f"{model.description.method} in ONNX", "Export it without --onnx"):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from anc_lightning.data.spelling import fold
+
 
 @dataclass(frozen=True)
 class Description:
@@ -34,6 +36,7 @@ class Member:
     folder: Path
     fold: int
     trained_on: frozenset[str]
+    validated_on: frozenset[str]
     held_out: frozenset[str]
 
 
@@ -41,9 +44,14 @@ class Member:
 class Patients:
     """Those that any member was trained on. Only a study knows them."""
 
-    ids: frozenset[str]  # as `spelling.fold` gives them
+    ids: frozenset[str]  # as `patient_key` gives them
     slices: frozenset[str]  # all that the study has of them, trained on or not
     are_all_known: bool
+
+
+def patient_key(name: str) -> str:
+    """A spreadsheet saves patient 007 as 7."""
+    return fold(name).lstrip("0") or name[:1]
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from typing import Any
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.building import NO_WINDOW
 from anc_lightning.data.scans import DEFAULT_SLICES
-from anc_lightning.data.spelling import fold
-from anc_lightning.inference.saved import Description, Member, Patients, SavedModel
+from anc_lightning.inference.saved import Description, Member, Patients, SavedModel, patient_key
 from anc_lightning.study.learnt import ESTIMATOR, WEIGHTS
 from anc_lightning.study.results import read_predictions, read_record
 from anc_lightning.study.store import FitKey, Study
@@ -74,13 +73,13 @@ def read_study_model(study: Study, wanted: Wanted) -> SavedModel:
     for key in fits:
         test, validation = (rows["slice"][rows.fold == key.fold] for rows in (held_out, validated))
         train = catalogue.index.difference([*test, *validation])
-        digests = (frozenset(catalogue.digest[rows].tolist()) for rows in (train, test))
+        digests = (frozenset(catalogue.digest[rows].tolist()) for rows in (train, validation, test))
         members.append(Member(study.fit_folder(key), key.fold, *digests))
         trained |= set(train)
 
     kin = catalogue[catalogue.group.isin(catalogue.group[list(trained)])]
-    ids = frozenset(map(fold, set(kin.patient)))
-    patients = Patients(ids - {""}, frozenset(kin.digest.tolist()), "" not in ids)
+    ids = frozenset(map(patient_key, {*kin.patient, *kin.person} - {""}))
+    patients = Patients(ids, frozenset(kin.digest.tolist()), (kin.patient != "").all())
     notes = []
     if wanted.fold is None and len(fits) < split["folds"]:
         notes.append(f"Only {len(fits)} of run {fits[0].run}'s {split['folds']} folds are trained.")

@@ -18,7 +18,7 @@ class StochasticPool(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             # The constant keeps an empty window's gradient finite, for Grad-CAM.
-            return functional.avg_pool2d(x * x, 2) / (functional.avg_pool2d(x, 2) + 1e-12)
+            return functional.avg_pool2d(x * x, 2) / functional.avg_pool2d(x, 2).clamp(min=1e-12)
         height, width = x.shape[2] // 2, x.shape[3] // 2
         # Channels last, as in training's memory, and a window's four values side by side.
         even = x[:, :, : 2 * height, : 2 * width].permute(0, 2, 3, 1)

@@ -9,18 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anc_lightning.evaluation.scores import MAIN, Predictions
-from anc_lightning.inference.marks import PATIENT, SLICE, unchecked_patients
+from anc_lightning.inference.marks import PATIENT, SLICE, VALIDATION, unchecked_patients
 from anc_lightning.inference.model import Model, Outcome
-from anc_lightning.inference.prediction import HEATMAPS
 from anc_lightning.reporting.explanations import explanation_table, summarise
 from anc_lightning.reporting.formats import filled, to_csv, to_text
 from anc_lightning.reporting.phrases import counted
 from anc_lightning.reporting.summary import Scores
 from anc_lightning.reporting.table import HEADINGS, Table, interval_cell
 from anc_lightning.study.explanations import COLUMNS
-
-_TABLES = ("predictions", "patient-predictions", "summary", "patient-summary", "explanations")
-OUTPUTS = (*(f"{stem}.csv" for stem in (*_TABLES, "left-out")), "summary.txt", HEATMAPS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +126,15 @@ class External:
                 f"It was trained on other slices of the patients of {count}. No indicator counts "
                 "them. If the same ids are other people here, add --other-patients."
             )
+        if count := seen.get(VALIDATION):
+            yield f"{count} slices were its validation set. No indicator counts them."
+        if count := (slices.label.groupby(self._units).nunique() > 1).sum():
+            yield (
+                f"{count} patient ids have several labels. Each is averaged as one person, and "
+                "left out of the indicators per patient. If they are different people, rename them."
+            )
+        if self.outcome.has_masks and not self.explanations:
+            yield "No heatmap was scored: the masks are empty, or their slices marked as seen."
         if self.scores:
             if unchecked := unchecked_patients(slices, self.model.saved):
                 yield unchecked

@@ -27,8 +27,8 @@ gives `probabilities`.
 """
 _PRIVACY = """## Privacy
 
-This folder holds no path or patient id. It holds a digest of each training slice's pixels, so
-someone who has a slice can tell whether it was used. Any model may also reveal its training data.
+This folder holds no path or patient id. It holds a digest of each slice's pixels, so someone
+who has a slice can tell whether it was in the study. Any model may also reveal its training data.
 """
 
 
@@ -53,7 +53,7 @@ def model_card(study: Study, fit: FitKey, model: SavedModel, has_onnx: bool) -> 
             f"{', '.join(str(member.fold) for member in model.members)} of run {fit.run}."
         )
         + "\n",
-        "## Cross-validated figures\n",
+        f"## {'Test' if section.split['kind'] == 'official' else 'Cross-validated'} figures\n",
         _figures(section, summary),
         "## Warnings of the audit and the report\n",
         "".join(f"- {markdown_text(warning)}\n" for warning in warnings or ["None."]),

@@ -54,6 +54,7 @@ def test_every_method_of_table_8_is_saved_and_used(train, pictures, predict, exp
         given = predict("export", "scans", "--overwrite").slices.set_index("path").p_COVID
         own = stored[stored.method == method]
         assert np.allclose(given["scans/" + own.path], own.p_COVID, atol=1e-5), method
+    export("study", "--method", "dcnn_sp", "--onnx", "--overwrite")  # which checks its own graph
 
 
 def test_external_validation_leaves_out_what_was_seen_and_matches_scikit_learn(trained, predict):
@@ -193,9 +194,62 @@ def test_errors_are_one_line_and_leave_nothing(trained, predict, arguments, mess
 def test_earlier_results_go_only_when_asked_and_only_for_new_ones(trained, predict):
     root = new_pictures("new", ["a.png", "b.png"])
     predict(trained.study, root, *ANC, "--heatmaps")
-    Path("out/notes.txt").write_text("mine")
+    Path("out/summary.csv").write_text("mine")
     assert "--overwrite" in predict(trained.study, root / "a.png", *ANC, status=1).err
     assert len(predict(trained.study, "absent", *ANC, "--overwrite", status=1).slices) == 2
     assert len(predict(trained.study, root / "a.png", *ANC, "--overwrite").slices) == 1
-    assert Path("out/notes.txt").read_text() == "mine"
+    assert Path("out/summary.csv").read_text() == "mine"
     assert not Path("out/heatmaps").exists()
+
+
+@pytest.mark.parametrize(
+    ("names", "inputs", "expected"),
+    [
+        (["a/b/COVID/p/1.png", "a/b/NonCOVID/q/1.png"], ["new"], ["COVID p", "NonCOVID q"]),
+        (
+            ["covid/COVID/images/p/1.png", "covid/NonCOVID/images/q/1.png"],
+            ["new"],
+            ["COVID p", "NonCOVID q"],
+        ),
+        (["COVID/images/p/1.png", "COVID/images/q/1.png"], ["new"], ["COVID p", "COVID q"]),
+        (["test/p/1.png", "train/q/1.png"], ["new"], [" p", " q"]),
+        (["COVID/1.png", "NonCOVID/1.png"], ["new/COVID", "new/NonCOVID"], ["COVID ", "NonCOVID "]),
+        (["covid/p/1.png", "covid/q/1.png"], ["new/covid"], [" p", " q"]),
+        (["p/1.png", "q/1.png"], ["new", "new/../new/p"], [" p", " q"]),
+    ],
+)
+def test_folders_give_labels_and_patients_however_they_are_wrapped(
+    trained, predict, names, inputs, expected
+):
+    (new_pictures("new", names) / "notes.csv").write_text("day,weather\n1,rain\n")
+    slices = predict(trained.study, *inputs, "--method", "rbfnn").slices
+    assert (slices.label + " " + slices.patient).tolist() == expected
+
+
+def test_a_patient_is_known_by_any_id_that_training_had(train, predict, series, chest):
+    rows = ["path,label,patient,split"]
+    for number, part in enumerate(["train"] * 4 + ["val"] * 2 + ["test"] * 2):
+        volume = np.roll(chest(1), 3 * number, 2)
+        folder = series(f"old/{number}", volume, PatientID=f"MRN{number}")
+        rows.append(f"{folder},{['COVID', 'Normal'][number % 2]},00{number},{part}")
+    Path("old.csv").write_text("\n".join(rows))
+    train("model=rbfnn", "dataset=custom", "dataset.path=old.csv", "protocol.split=official")
+    own = predict("study", "old.csv", out="own").slices
+    assert own.seen.tolist() == ["trained on"] * 4 + ["validated on"] * 2 + [""] * 2
+
+    series("visit", chest(1), PatientID="MRN2")
+    new_pictures("new", ["003/a.png", "listed/b.png", "listed/c.png"])
+    Path("new/listed/list.csv").write_text("path,label,patient\nb.png,,1\nc.png,COVID,7\n")
+    seen = predict("study", "visit", "new/003", "new/listed", "--no-labels").slices.seen
+    assert seen.tolist() == ["patient trained on"] * 3 + [""]
+
+
+def test_tables_are_read_with_predicts_own_options(trained, predict):
+    root = new_pictures("new", [f"{c}/{n}/a.png" for c in ("COVID", "NonCOVID") for n in (1, 2)])
+    assert "2 patient ids have several labels" in predict(trained.study, root, *ANC).out
+    Path("list.csv").write_text("Bild,PCR\nCOVID/1/a.png,NonCOVID\n")
+    error = predict(trained.study, root, *ANC, "--table", "list.csv", out="other", status=1).err
+    assert "--columns label=HEADING" in error
+    model = load_model(trained.study, method="anc")
+    table = model.predict("new", table="list.csv", columns={"path": "Bild", "label": "PCR"})
+    assert table.label.tolist() == ["NonCOVID"]

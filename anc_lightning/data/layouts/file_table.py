@@ -12,7 +12,11 @@ from anc_lightning.data.tables import Row, Table
 
 
 def list_table(
-    table: Table, base: Path, files: Sequence[str] = (), confined: Path | None = None
+    table: Table,
+    base: Path,
+    files: Sequence[str] = (),
+    confined: Path | None = None,
+    needs_labels: bool = True,
 ) -> Listing:
     """`files` are those known to be in `base`. A table from a zip is `confined` to its folder."""
     find = path_finder(table.path.parent, base, files)
@@ -21,7 +25,7 @@ def list_table(
     missing = []
     for row in table.rows:
         entry = row_entry(table, row)
-        if not row["path"] or ("label" in table.columns and not entry.label):
+        if not row["path"] or (needs_labels and "label" in table.columns and not entry.label):
             raise UserError(
                 f"row {row.number} of {table.path} has no {'label' if row['path'] else 'path'}. "
                 "Fill it in, or delete the row."

@@ -1,6 +1,7 @@
 """Tell which layout a path has, and list it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from anc_lightning.base.errors import UserError, first_few
@@ -115,13 +116,23 @@ def table_in(folder: Path, source: Files) -> Table | None:
 
 
 def _list_with(table: Table, folder: Path, confined: Path | None) -> Listing:
+    return list_with(table, folder, confined, lambda found: _with_folders(found, table, folder))
+
+
+def list_with(
+    table: Table,
+    folder: Path,
+    confined: Path | None,
+    completed: Callable[[list[Entry]], list[Entry]],
+    needs_labels: bool = True,
+) -> Listing:
     """A folder of scans, and a table that should account for every one of them."""
     itself = Path(os.path.relpath(table.path.resolve(), folder.resolve())).as_posix()
     found = [Entry(path, left_out=reason_to_skip(path)) for path in walk(folder) if path != itself]
     if "path" not in table.columns:
         return Listing(folder, found, [columns_note(table)], sheet=table)
-    listing = list_table(table, folder, [entry.path for entry in found], confined)
-    listing.entries = _with_folders(listing.entries, table, folder)
+    listing = list_table(table, folder, [entry.path for entry in found], confined, needs_labels)
+    listing.entries = completed(listing.entries)
     named = {path for entry in listing.entries for path in (entry.path, entry.mask)}
     listing.entries += [
         entry._replace(left_out=entry.left_out or "not in the table")
