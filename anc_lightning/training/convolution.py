@@ -1,8 +1,8 @@
-"""Faster convolutions for training in float32 on AVX2 processors.
+"""Faster convolutions for training on a CPU.
 
-There oneDNN takes over three times as long for a channels-last 3 x 3 weight gradient as for the
-forward pass, which does the same arithmetic. As one matrix product it takes half of that. On the
-tiny maps that end a deep network, it spends most of its time rearranging the weights.
+On the tiny maps that end a deep network, oneDNN spends most of its time rearranging the weights.
+In float32 on AVX2, it also takes over three times as long for a channels-last 3 x 3 weight
+gradient as for the forward pass, which does the same arithmetic. One matrix product takes half.
 """
 
 from typing import Any
@@ -68,11 +68,13 @@ class TunedConv2d(nn.Conv2d):
     """The same function and parameters as the `nn.Conv2d` that it replaces."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(input)
         side, stride = self.kernel_size[0], self.stride[0]
         pixels = input.shape[-2] * input.shape[-1] // stride**2
-        if self.training and pixels <= _TINY_MAP[side]:
+        if pixels <= _TINY_MAP[side]:
             return as_product(input, self.weight, stride)
-        if self.training and (side, stride) == (3, 1):
+        if (side, stride) == (3, 1) and not torch.is_autocast_enabled("cpu"):
             is_wide = self.in_channels * self.out_channels >= _WIDE
             is_tiled = not any(length % TILE for length in input.shape[-2:])
             # On few pixels, transforming the weights takes longer than it saves.
@@ -83,12 +85,26 @@ class TunedConv2d(nn.Conv2d):
         return super().forward(input)
 
 
+class DepthwiseConv2d(nn.Conv2d):
+    """Trains in float32: in bfloat16, oneDNN's gradients take 4 to 30 times as long."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.weight.requires_grad):
+            return super().forward(input)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.to(self.weight.dtype)).to(input.dtype)
+
+
 def tune_convolutions(network: nn.Module) -> None:
-    """Switch each plain 1 x 1 or 3 x 3 convolution of `network` to the faster paths, in place."""
+    """Switch the plain convolutions of `network` to the faster paths that suit them, in place."""
     for layer in network.modules():
-        if (
-            type(layer) is nn.Conv2d
-            and (layer.kernel_size, layer.padding) in [((1, 1), (0, 0)), ((3, 3), (1, 1))]
+        if type(layer) is not nn.Conv2d:
+            continue
+        if layer.groups == layer.in_channels > 1:
+            if (layer.kernel_size, layer.stride) != ((3, 3), (1, 1)):  # which has a fast kernel
+                layer.__class__ = DepthwiseConv2d
+        elif (
+            (layer.kernel_size, layer.padding) in [((1, 1), (0, 0)), ((3, 3), (1, 1))]
             and layer.stride[0] == layer.stride[1]
             and (layer.dilation, layer.groups) == ((1, 1), 1)
             and (layer.bias, layer.padding_mode) == (None, "zeros")

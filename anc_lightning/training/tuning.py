@@ -11,6 +11,7 @@ from torch import nn
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.training.convolution import tune_convolutions
+from anc_lightning.training.pooling import tune_pooling
 
 Precision = Literal["32-true", "bf16-mixed"]
 
@@ -88,6 +89,7 @@ def tune_network(network: nn.Module, hardware: Hardware) -> None:
     """Speed `network` up in place, without changing its function or its parameters' names."""
     if hardware.accelerator != "mps":  # whose backward pass can fail on channels-last tensors
         network.to(memory_format=torch.channels_last)
-    plain_avx2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
-    if (hardware.accelerator, hardware.precision) == ("cpu", "32-true") and plain_avx2:
-        tune_convolutions(network)
+    if hardware.accelerator == "cpu":
+        tune_pooling(network)
+        if hardware.precision == "bf16-mixed" or torch.backends.cpu.get_cpu_capability() == "AVX2":
+            tune_convolutions(network)

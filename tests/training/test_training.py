@@ -13,11 +13,13 @@ from torch.utils._pytree import tree_leaves
 
 from anc_lightning.data.views import Views
 from anc_lightning.models import ANC
+from anc_lightning.models.attention import MeanAndMax
 from anc_lightning.training.convolution import TunedConv2d, tune_convolutions, weight_gradient
 from anc_lightning.training.curves import Curves
 from anc_lightning.training.datamodule import SliceDataModule, Slices
 from anc_lightning.training.fit import Recipe, train_network
 from anc_lightning.training.module import SliceClassifier
+from anc_lightning.training.pooling import TunedMeanAndMax, tune_pooling
 from anc_lightning.training.tuning import Hardware
 from anc_lightning.training.winograd import Winograd
 
@@ -132,6 +134,38 @@ def test_winograds_convolution_and_its_gradients_are_pytorchs(
         assert (ours - expected).abs().max() < 2e-5 * expected.abs().max()
 
 
+@given(st.sampled_from([(1,), (2, 3)]), st.sampled_from([torch.float32, torch.bfloat16]), st.data())
+def test_tuned_pooling_shares_a_gradient_among_ties_as_pytorch_does(dims, dtype, data):
+    torch.manual_seed(0)
+    x = torch.randint(-2, 3, [data.draw(st.integers(1, 9)) for _ in range(4)]).to(dtype)
+    x = x.contiguous(memory_format=torch.channels_last).requires_grad_()
+    results = []
+    for pool in (MeanAndMax(*dims), TunedMeanAndMax(*dims)):
+        mean, maximum = pool(x)
+        results.append([mean, maximum, *torch.autograd.grad((mean + 3 * maximum).sum(), x)])
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize(
+    ("side", "stride", "size", "groups"),
+    [(3, 1, 2, 1), (3, 2, 4, 1), (1, 1, 4, 1), (3, 1, 32, 1), (5, 1, 9, 64), (3, 2, 8, 64)],
+)
+def test_a_tuned_convolution_is_pytorchs_under_bfloat16(side, stride, size, groups):
+    torch.manual_seed(0)
+    plain = nn.Conv2d(64, 64, side, stride, side // 2, groups=groups, bias=False)
+    tuned, x = copy.deepcopy(plain), torch.randn(4, 64, size, size).bfloat16().requires_grad_()
+    tune_convolutions(tuned)
+    assert type(tuned) is not nn.Conv2d
+    results = []
+    for layer in (plain, tuned):
+        with torch.autocast("cpu", torch.bfloat16):
+            output = layer(x)
+        results.append([output, *torch.autograd.grad(output.square().sum(), [x, layer.weight])])
+    for expected, ours in zip(*results, strict=True):
+        assert ours.dtype == expected.dtype
+        assert (ours - expected).abs().max() < 0.02 * expected.abs().max()
+
+
 @pytest.mark.parametrize(
     ("make", "switched"),
     [
@@ -144,6 +178,7 @@ def test_the_tuned_network_has_the_plain_ones_outputs_and_gradients(make, switch
     plain, slices = make().double(), torch.rand(3, 1, 66, 66).double()
     tuned = copy.deepcopy(plain).to(memory_format=torch.channels_last)
     tune_convolutions(tuned)
+    tune_pooling(tuned)
     assert sum(isinstance(layer, TunedConv2d) for layer in tuned.modules()) == switched
     results = []
     for network in (plain, tuned):
