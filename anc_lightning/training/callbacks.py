@@ -1,6 +1,7 @@
 """Callbacks that watch a fit: its progress, its memory, and checkpoints for resuming."""
 
 import io
+import math
 import pickle
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import torch
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from anc_lightning.base.files import replacing
-from anc_lightning.training.tuning import stop_heap_growth
+from anc_lightning.training.tuning import heap_end, stop_heap_growth
 
 
 class ReportProgress(pl.Callback):
@@ -28,13 +29,19 @@ class ReportProgress(pl.Callback):
 
 
 class LimitHeap(pl.Callback):
-    """Lets the heap grow for two steps: the first, and one with the optimizer's state in place."""
+    """Lets the heap grow by what two steps need, and half of that again for the holes they leave.
 
-    steps = 0
+    The second step is the first with the optimizer's state in place.
+    """
+
+    def __init__(self) -> None:
+        self.steps, self.start, self.limit = 0, heap_end(), math.inf
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.steps += 1
         if self.steps == 2:
+            self.limit = self.start + 1.5 * (heap_end() - self.start)
+        if heap_end() >= self.limit:
             stop_heap_growth()
 
 

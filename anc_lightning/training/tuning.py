@@ -4,6 +4,7 @@ import ctypes
 import platform
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import torch
@@ -79,10 +80,24 @@ def stop_heap_growth() -> None:
     _set_allocator({_M_MMAP_MAX: 65536, _M_MMAP_THRESHOLD: 32 * 2**20})
 
 
+def heap_end() -> int:
+    """The address at which glibc's heap ends, or 0 with another allocator."""
+    return int(glibc.sbrk(ctypes.c_ssize_t(0))) if (glibc := _glibc()) else 0
+
+
 def _set_allocator(options: dict[int, int]) -> None:
-    if platform.libc_ver()[0] == "glibc":
+    if glibc := _glibc():
         for option, value in options.items():
-            ctypes.CDLL(None).mallopt(option, value)
+            glibc.mallopt(option, value)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    if platform.libc_ver()[0] != "glibc":
+        return None
+    glibc = ctypes.CDLL(None)
+    glibc.sbrk.restype = ctypes.c_size_t
+    return glibc
 
 
 def tune_network(network: nn.Module, hardware: Hardware) -> None:
