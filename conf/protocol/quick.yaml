@@ -1,4 +1,4 @@
-# A first answer on real data, within the reach of a laptop.
+# A first answer on real data. Table 8 on UCSD takes under two hours on two cores.
 defaults:
   - paper
   - _self_
@@ -6,5 +6,5 @@ defaults:
 name: quick
 runs: 1
 folds: 5
-epochs: 32
+epochs: 48
 size: 64
