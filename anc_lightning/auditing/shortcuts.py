@@ -61,6 +61,7 @@ def _sample(dataset: Dataset) -> Dataset:
 def _score(
     estimator: Any, features: NDArray[np.float64], dataset: Dataset, folds: NDArray[np.int64]
 ) -> dict[str, Any]:
+    # Not cross_val_predict, which warns where patients of two labels leave a fold without a class.
     probabilities = np.zeros((len(features), len(dataset.classes)))
     for fold in np.unique(folds):
         held_out = folds == fold
@@ -68,14 +69,10 @@ def _score(
         cells = np.ix_(held_out, estimator.classes_)
         probabilities[cells] = estimator.predict_proba(features[held_out])
     predictions = Predictions(dataset.labels, probabilities, dataset.positive_index)
-    scores, draws = (
-        predictions.scores(),
-        bootstrap([predictions], dataset.catalogue.group.to_numpy()),
-    )
-    balanced, (low, high) = (
-        100 * scores["balanced_accuracy"],
-        interval(100 * draws["balanced_accuracy"]),
-    )
+    scores = predictions.scores()
+    draws = bootstrap([predictions], dataset.catalogue.group.to_numpy())
+    balanced = 100 * scores["balanced_accuracy"]
+    low, high = interval(100 * draws["balanced_accuracy"])
     return {
         "accuracy": 100 * scores["accuracy"],
         "balanced_accuracy": balanced,

@@ -57,7 +57,7 @@ def write_audit(folder: Path, name: str, dataset: Dataset, findings: Findings) -
         cohort=[_cohort_row(row) for row in findings["cohort"]],
         controls=[_control_row(*pair) for pair in findings["control_details"].items()],
         margin=MARGIN,
-        means={label: _png(_mean(dataset, own)) for label, own in of_class.items()},
+        means={label: _png(_mean(dataset, k)) for k, label in enumerate(dataset.classes)},
         examples={label: list(map(tile, own[:_EXAMPLES])) for label, own in of_class.items()},
         copies=[
             (marks, [tile(rows[member]) for member in members[:_EXAMPLES]], len(members))
@@ -111,11 +111,9 @@ def _control_row(name: str, score: Mapping[str, Any]) -> Sequence[str]:
     return [CONTROLS[name], f"{score['accuracy']:.1f}", balanced, outcome]
 
 
-def _mean(dataset: Dataset, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
-    total = np.zeros(dataset.pixels.shape[1:])
-    for chunk in np.array_split(rows, 1 + len(rows) // 256):  # no copy of a whole class
-        total += dataset.pixels[chunk].sum(0, np.uint32)
-    return (total / len(rows)).round().astype(np.uint8)
+def _mean(dataset: Dataset, label: int) -> NDArray[np.uint8]:
+    in_class = (dataset.labels == label)[:, None, None]  # indexing would copy the whole class
+    return dataset.pixels.mean(0, where=in_class).round().astype(np.uint8)
 
 
 def _png(pixels: NDArray[np.uint8]) -> bytes:

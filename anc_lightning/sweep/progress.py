@@ -1,6 +1,5 @@
 """Show how far a sweep is and how long it has left: a bar in a terminal, lines in a log."""
 
-import sys
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -69,7 +68,7 @@ class SweepProgress:
         if outcome == "done" and self._ended < self._fits and (left := self._left()) is not None:
             line += f"; about {duration(left)} left"
         self.bar.update(self._task, completed=self._ended, description=line)
-        self._say(line)
+        self.console.print(line)
 
     def update(self, share: float) -> None:
         """The present fit has done this share of its steps."""
@@ -85,10 +84,10 @@ class SweepProgress:
         if now >= (self._next_line or 0.0):
             self._next_line = now + _LINE_EVERY
             if not self.console.is_terminal:
-                self._say(status)
+                self.console.print(status)
             if self.suggest_quick and left > _TOO_LONG:
                 self.suggest_quick = False
-                self._say(
+                self.console.print(
                     f"This will take about {duration(left)} here. "
                     "Add protocol=quick for a first answer much sooner."
                 )
@@ -100,10 +99,6 @@ class SweepProgress:
 
     def _left(self) -> float | None:
         return self.forecast.seconds_left(self._kind, self._share)
-
-    def _say(self, line: str) -> None:
-        self.console.print(line)
-        sys.stdout.flush()
 
     def _position(self, name: str) -> str:
         return f"[{self._ended + 1}/{self._fits}] {name}"

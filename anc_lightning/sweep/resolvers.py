@@ -20,7 +20,7 @@ _RESOLVERS: dict[str, Callable[..., Any]] = {
     "if_pretrained": _if_pretrained,
     "percent": lambda share: 100 * share,
     "slope_in_degrees": lambda slope: math.degrees(math.atan(slope)),
-    "sqrt": lambda value: math.sqrt(value),
+    "sqrt": math.sqrt,
     "uniform_limit": lambda variance: math.sqrt(3 * variance),
 }
 
