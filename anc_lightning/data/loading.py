@@ -20,7 +20,7 @@ def load_slices(
     `size=None` does not resize. `crop` is one number of pixels, or (top, left, bottom, right).
     """
     sides = as_crop(crop)
-    scans, _ = find_scans([Path(path)])
+    scans = find_scans(Path(path))
     slices = [
         preprocess(found.image.pixels, size, sides, found.file.path)
         for scan in scans

@@ -80,31 +80,21 @@ class ScanSlice(NamedTuple):
     image: RawSlice
 
 
-def find_scans(
-    paths: Iterable[Path], series: str | None = None
-) -> tuple[list[Scan], dict[Path, str]]:
-    """The scans in these files and folders, taken or left out, and why other files are no scans.
-
-    Each path stands alone: a DICOM file that is named is a scan of its own, and is always taken.
-    """
-    scans: list[Scan] = []
-    skipped: dict[Path, str] = {}
-    unreadable: list[Unreadable] = []
-    for path in paths:
-        if not path.exists():
-            raise UserError(f"{path} does not exist. Check the path.")
-        found = {path / name: reason_to_skip(name) for name in walk(path)} if path.is_dir() else {}
-        skipped |= {file: reason for file, reason in found.items() if reason}
-        wanted = [file for file, reason in found.items() if not reason] if path.is_dir() else [path]
-        files = []
-        for file, header in zip(wanted, read_headers(wanted), strict=True):
-            if isinstance(header, Unreadable):
-                unreadable.append(header)
-            else:
-                files.append(ScanFile(file, header, str(file), header.patient))
-        scans += gather_scans(files, series if path.is_dir() else "all")
-    refuse_unreadable(unreadable)
-    return scans, skipped
+def find_scans(path: Path) -> list[Scan]:
+    """The scans in a file or folder, taken or left out. A DICOM file that is named is taken."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the path.")
+    paths = [path]
+    if path.is_dir():
+        paths = [path / name for name in walk(path) if not reason_to_skip(name)]
+    headers = read_headers(paths)
+    refuse_unreadable([header for header in headers if isinstance(header, Unreadable)])
+    files = [
+        ScanFile(file, header, str(file), header.patient)
+        for file, header in zip(paths, headers, strict=True)
+        if isinstance(header, Header)
+    ]
+    return gather_scans(files, None if path.is_dir() else "all")
 
 
 def read_headers(paths: Iterable[Path]) -> list[Header | Unreadable]:
@@ -139,7 +129,7 @@ def gather_scans(files: Sequence[ScanFile], series: str | None) -> list[Scan]:
     return scans if series else _chests_only(scans)
 
 
-def read_scan(scan: Scan, count: int | None = DEFAULT_SLICES) -> tuple[Iterator[ScanSlice], str]:
+def read_scan(scan: Scan, count: int | None) -> tuple[Iterator[ScanSlice], str]:
     """A scan's chosen slices, decoded one at a time, and how they were chosen. None takes all."""
     frames = scan.frames()
     opened = lru_cache(maxsize=1)(open_frames)

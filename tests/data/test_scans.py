@@ -10,7 +10,7 @@ from anc_lightning.base.errors import UserError
 from anc_lightning.data import load_slices
 from anc_lightning.data.lungs import choose_slices
 from anc_lightning.data.readers.headers import RawSlice
-from anc_lightning.data.scans import find_scans, read_scan
+from anc_lightning.data.scans import find_scans, gather_scans, read_scan
 
 
 @pytest.fixture
@@ -48,7 +48,8 @@ def export(series, dicom, chest):
 
 
 def taken(folder, wanted=None):
-    scans, _ = find_scans([Path(folder)], wanted)
+    files = [file for scan in find_scans(Path(folder)) for file in scan.files]
+    scans = gather_scans(files, wanted)
     return sorted(scan.header.series.description for scan in scans if not scan.left_out)
 
 
@@ -158,8 +159,8 @@ def test_the_ends_of_the_lungs_are_found_from_few_slices(below, length, above, c
 
 
 def test_lungs_that_the_field_of_view_cuts_are_found(real_data):
-    (scan,), _ = find_scans([real_data / "formats/nifti"])
-    slices, how = read_scan(scan)
+    (scan,) = find_scans(real_data / "formats/nifti")
+    slices, how = read_scan(scan, 16)
     assert how.endswith("over the lungs, slices 0 to 111")  # down to their thin bases
     assert min((found.image.pixels < -500).mean() for found in slices) > 0.05
 
