@@ -4,9 +4,9 @@ import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from safetensors import SafetensorError, numpy
+from safetensors import numpy
 
-from anc_lightning.base.errors import UserError, first_few, first_line
+from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.typical import Typical
 from anc_lightning.models.building import is_known
 from anc_lightning.study.store import reading
@@ -33,13 +33,13 @@ def write_weights(folder: Path, network: "nn.Module", origin: str) -> None:
 def read_weights(folder: Path, network: "nn.Module") -> None:
     from safetensors.torch import load_file
 
+    with reading(folder / WEIGHTS, COPY_AGAIN) as file:
+        weights = load_file(file)
     try:
-        network.load_state_dict(load_file(folder / WEIGHTS))
-    except (SafetensorError, FileNotFoundError) as error:
-        raise _damaged(folder / WEIGHTS, error) from error
+        network.load_state_dict(weights)
     except RuntimeError as error:
         raise UserError(
-            f"{folder / WEIGHTS} does not fit {type(network).__name__}, whose code or settings "
+            f"{file} does not fit {type(network).__name__}, whose code or settings "
             "have changed since it was trained. Restore them, or train again."
         ) from error
 
@@ -67,10 +67,8 @@ def write_typical(folder: Path, typical: Typical) -> None:
 
 
 def read_typical(folder: Path) -> Typical:
-    try:
-        return Typical(**numpy.load_file(folder / TYPICAL))
-    except (SafetensorError, FileNotFoundError, TypeError) as error:
-        raise _damaged(folder / TYPICAL, error) from error
+    with reading(folder / TYPICAL, COPY_AGAIN) as file:
+        return Typical(**numpy.load_file(file))
 
 
 def untrusted(where: Path, names: list[str]) -> UserError:
@@ -78,7 +76,3 @@ def untrusted(where: Path, names: list[str]) -> UserError:
         f"{where} names {first_few(names)}, and loading it would run that code. If you trust "
         "where it came from, add --trust (in Python, trust=True)."
     )
-
-
-def _damaged(file: Path, error: Exception) -> UserError:
-    return UserError(f"{file} is missing or damaged ({first_line(error)}). {COPY_AGAIN}")

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
+from safetensors import SafetensorError
 
 from anc_lightning.base.errors import UserError, first_line
 from anc_lightning.base.files import digest, flush_to_disk, naming, slug, write_json, write_text
@@ -22,6 +23,15 @@ from anc_lightning.study.labels import Record
 
 FORMAT = 1
 _REWRITE = "Run train again to write it anew."
+_DAMAGE = (
+    ValueError,
+    KeyError,
+    TypeError,
+    FileNotFoundError,
+    EOFError,
+    BadZipFile,
+    SafetensorError,
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,7 @@ def reading(path: Path, way_out: str = "Restore it from a backup.") -> Iterator[
     """Name the file if it turns out to be damaged."""
     try:
         yield path
-    except (ValueError, KeyError, TypeError, FileNotFoundError, EOFError, BadZipFile) as error:
+    except _DAMAGE as error:
         raise UserError(f"{path} is missing or damaged ({first_line(error)}). {way_out}") from error
 
 
