@@ -15,8 +15,7 @@ def merge(sets: NDArray[np.intp], links: Links) -> NDArray[np.intp]:
     if (left == right).all():
         return sets
     graph = coo_array((np.ones(len(left), bool), (left, right)), shape=(len(sets),) * 2)
-    merged: NDArray[np.intp] = connected_components(graph, directed=False)[1][sets]
-    return merged
+    return connected_components(graph, directed=False)[1][sets]
 
 
 def same_value(column: pd.Series) -> Links:

@@ -68,11 +68,10 @@ def assign_patients(entries: Sequence[Entry], ids: Sequence[str]) -> tuple[list[
         )
 
     repeats = len({(name, patient) for (_, name), patient in sole.items()}) - len({*sole.values()})
+    hospitals = len(inside) - len(sole) - len(visits)
     counts = {
         "Folders with a few PatientIDs, which are kept in one fold": len(visits),
-        "Folders with many PatientIDs, each taken for a patient": len(inside)
-        - len(sole)
-        - len(visits),
+        "Folders with many PatientIDs, each taken for a patient": hospitals,
         "Folders that repeat another's PatientID, and count as that patient": repeats,
     }
     return assigned, [f"{what}: {count:,}." for what, count in counts.items() if count]

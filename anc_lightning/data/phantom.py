@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
+from anc_lightning.data.readers.radiology import LUNG_WINDOW
+
 SIDE = 256
 AIR, FAT, MUSCLE, BLOOD, BONE = -1000, -110, 45, 60, 650
-LUNG_WINDOW = (-1350, 150)  # centre -600, width 1500
 
 Field = NDArray[np.float32]
 _Y, _X = np.meshgrid(*[np.linspace(-1, 1, SIDE, dtype=np.float32)] * 2, indexing="ij")

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_CENTRE, _WIDTH = -600, 1500
-_LOW, _HIGH = _CENTRE - _WIDTH / 2, _CENTRE + _WIDTH / 2
+LUNG_WINDOW = _LOW, _HIGH = -1350.0, 150.0  # centre -600, width 1500
 
 
 def lung_window(values: NDArray[Any], padding: NDArray[np.bool_]) -> NDArray[np.float32]:
