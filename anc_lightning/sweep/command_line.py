@@ -14,7 +14,7 @@ from omegaconf.errors import ConfigAttributeError, OmegaConfBaseException
 from yaml import YAMLError
 
 from anc_lightning.base.errors import UserError, did_you_mean, first_line
-from anc_lightning.sweep.dataset_settings import TEXT_KEYS
+from anc_lightning.sweep.dataset_settings import PHANTOM_HAS_NO_PATH, TEXT_KEYS
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package. A checkout has them beside it.
@@ -74,7 +74,7 @@ def _describe(error: Exception, arguments: Sequence[str]) -> str:
         if key == "experiment":
             return "an experiment is added with a plus sign: +experiment=NAME."
         if key == "dataset.path" and not any(item.startswith("dataset=") for item in arguments):
-            return "the phantom has no dataset.path. Add dataset=custom or dataset=ucsd."
+            return PHANTOM_HAS_NO_PATH
         hint = "--help lists the settings."
         if isinstance(cause := error.__cause__, ConfigAttributeError) and cause.parent_node:
             prefix = str(cause.full_key).removesuffix(str(cause.key))

@@ -3,13 +3,12 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from anc_lightning.sweep.parts import make_network
+from anc_lightning.sweep.parts import make_bare_network
 from anc_lightning.sweep.plan import PlannedFit
 
 _KB, _MB, _GB = 10**3, 10**6, 10**9
@@ -27,14 +26,11 @@ _measured: dict[str, _Network] = {}
 def _network(fit: PlannedFit) -> _Network:
     """Built once for all the fits that have it."""
     settings, classes = fit.settings, len(fit.dataset["classes"])
-    model, size = settings.model, settings.protocol.size
-    if not model.network:
+    if not settings.model.network:
         return _Network(0, 0, 0)
-    code = fit.method["settings"]["code"]
+    code, size = fit.method["settings"]["code"], settings.protocol.size
     if (key := json.dumps([settings.ablated_network, code, size, classes])) not in _measured:
-        if model.network.get("pretrained"):
-            model = replace(model, network=model.network | {"pretrained": False})
-        _measured[key] = _measure(make_network(replace(settings, model=model), classes), size)
+        _measured[key] = _measure(make_bare_network(settings, classes), size)
     return _measured[key]
 
 

@@ -9,6 +9,7 @@ from anc_lightning.base.files import user_path
 from anc_lightning.sweep.checks import one_of, within
 
 MAX_PHANTOM_SLICES = 200_000
+PHANTOM_HAS_NO_PATH = "the phantom has no dataset.path. Add dataset=custom or dataset=ucsd."
 
 
 @dataclass
@@ -63,7 +64,7 @@ def check_dataset(dataset: DatasetSettings, study: Path) -> None:
         )
     if is_phantom:
         if dataset.path:
-            raise UserError("the phantom has no dataset.path. Add dataset=custom or dataset=ucsd.")
+            raise UserError(PHANTOM_HAS_NO_PATH)
         within("dataset.patients", dataset.patients, 2, MAX_PHANTOM_SLICES // dataset.slices)
         within("dataset.seed", dataset.seed, 0)
     elif dataset.path:

@@ -33,7 +33,7 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
             f"predict_proba of {settings.model.label} must give each slice a probability for "
             "each class, and they must add up to 1. Check model.estimator and its features."
         )
-    if fold.keeps_weights and not settings.model.control:
+    if fold.fit.keeps_weights and not settings.model.control:
         write_typical(outputs.folder, fit_typical(fold.dataset.pixels, train, fold.units))
         try:
             write_estimator(outputs.folder, fitted)

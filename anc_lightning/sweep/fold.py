@@ -40,10 +40,6 @@ class Fold:
         if fit.settings.ablation.permute_labels:
             self.labels[train] = permute_labels(self.labels[train], self.units[train], self.seed)
 
-    @property
-    def keeps_weights(self) -> bool:
-        return self.fit.keeps_weights
-
 
 @dataclass(frozen=True)
 class Outputs:

@@ -29,9 +29,6 @@ class Forecast:
         if untimed:
             if not (networks := [kind for kind in each if self._work[kind]]):
                 return None
-            left += (
-                untimed
-                * sum(map(each.__getitem__, networks))
-                / sum(map(self._work.__getitem__, networks))
-            )
+            seconds = sum(each[kind] for kind in networks)
+            left += untimed * seconds / sum(self._work[kind] for kind in networks)
         return left / max(1, min(self._at_once, self.fits_left.total())) if each else None

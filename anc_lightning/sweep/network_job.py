@@ -52,7 +52,7 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
         if fold.fit.key.run == 0:
             write_heatmaps(folder, examples)
     pd.DataFrame(curves.rows).assign(origin=origin).to_csv(folder / "curves.csv", index=False)
-    if fold.keeps_weights:
+    if fold.fit.keeps_weights:
         write_weights(folder, network, origin)
         write_typical(folder, fit_typical(dataset.pixels, fold.rows.train, fold.units))
     return validated, held_out

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from anc_lightning.sweep.crew import Crew
 from anc_lightning.sweep.datasets import forget_dataset
 from anc_lightning.sweep.finish import finish
-from anc_lightning.sweep.plan import PlannedFit, Request, plan_fits
+from anc_lightning.sweep.plan import PlannedFit, Request, by_study, plan_fits
 from anc_lightning.sweep.plan_text import print_plan
 from anc_lightning.sweep.settings import PRIVATE_KEYS, Settings
 
@@ -21,7 +21,7 @@ def run_sweep(
     crew = crew_for(fits)
     to_do = [fit for fit in crew.fits if not fit.study.has(fit.key)]
     print_plan(fits, to_do, crew)
-    for own in _by_study(fits):
+    for own in by_study(fits):
         if not all(fit.study.has(fit.key) for fit in own):
             own[0].study.add_sweep(sys.argv[1:], PRIVATE_KEYS, (fit.key for fit in own))
     causes = set()
@@ -37,7 +37,7 @@ def run_sweep(
 
     forget_dataset()
     finished = [fit for fit in fits if fit.study.has(fit.key)]
-    for own in _by_study(finished):
+    for own in by_study(finished):
         finish(own, is_sweep)
     if failed := len(fits) - len(finished):
         sys.exit(f"{failed} of {len(fits)} fits failed. Those that finished are kept.")
@@ -46,8 +46,3 @@ def run_sweep(
 def run_alone(settings: Settings, overrides: list[str]) -> None:
     request = Request(settings, overrides, [settings.run or 0], [settings.fold or 0])
     run_sweep(plan_fits([request]), Crew, is_sweep=False)
-
-
-def _by_study(fits: Sequence[PlannedFit]) -> list[list[PlannedFit]]:
-    folders = dict.fromkeys(fit.study.folder for fit in fits)
-    return [[fit for fit in fits if fit.study.folder == folder] for folder in folders]

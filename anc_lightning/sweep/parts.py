@@ -24,16 +24,21 @@ def make_network(settings: Settings, classes: int) -> nn.Module:
     return build_network(settings.ablated_network, classes, settings.protocol.size)
 
 
+def make_bare_network(settings: Settings, classes: int) -> nn.Module:
+    """Without its pretrained weights, so that nothing is downloaded."""
+    model = settings.model
+    if model.network.get("pretrained"):
+        model = replace(model, network=model.network | {"pretrained": False})
+    return make_network(replace(settings, model=model), classes)
+
+
 def gradcam_for(settings: Settings, network: nn.Module) -> GradCam | None:
     layers, size = settings.model.cam_layers, settings.protocol.size
     return choose_gradcam(network.eval(), layers, size, **vars(settings.gradcam))
 
 
 def optimizer_factory(settings: Settings) -> partial[torch.optim.Optimizer]:
-    factory: partial[torch.optim.Optimizer] = instantiate(
-        settings.model.optimizer, _partial_=True, _convert_="all"
-    )
-    return factory
+    return instantiate(settings.model.optimizer, _partial_=True, _convert_="all")
 
 
 def make_augmentation(settings: Settings) -> "Augmentation":
@@ -66,16 +71,14 @@ def check_parts(settings: Settings, classes: int) -> None:
 
 def _check_network(settings: Settings, classes: int) -> None:
     model, size = settings.model, settings.protocol.size
-    pretrained = model.network.get("pretrained")
     # First without its weights, so that a failure with them can only be theirs.
-    bare = replace(model, network=model.network | {"pretrained": False}) if pretrained else model
     with blaming("model.network"):
-        network = make_network(replace(settings, model=bare), classes).eval()
+        network = make_bare_network(settings, classes).eval()
         with torch.no_grad():
             shape = tuple(network(torch.zeros(1, 1, size, size)).shape)
         if shape != (1, classes):
             raise ValueError(f"one slice gives an output of shape {shape}, not (1, {classes})")
-    if pretrained:
+    if model.network.get("pretrained"):
         way_out = (
             "Check the connection, or train it without them: add it to protocol.from_scratch, "
             f"as in 'protocol.from_scratch=[{model.name}]', or set protocol.from_scratch=all"

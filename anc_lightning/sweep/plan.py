@@ -73,6 +73,11 @@ class PlannedFit:
         return keep == "all" or (keep == "first_run" and self.key.run == 0)
 
 
+def by_study(fits: Sequence[PlannedFit]) -> list[list[PlannedFit]]:
+    folders = dict.fromkeys(fit.study.folder for fit in fits)
+    return [[fit for fit in fits if fit.study.folder == folder] for folder in folders]
+
+
 def split_of(settings: Settings) -> Split:
     return Split(settings.protocol.split, settings.protocol.folds, settings.seed)
 
@@ -101,9 +106,8 @@ def plan_fits(requests: Sequence[Request], runs_here: bool = True) -> list[Plann
         studies: dict[str, Study] = {}
         for item in checked:
             settings = item.request.settings
-            if (
-                data := repr([settings.study, settings.dataset, settings.protocol.size])
-            ) not in studies:
+            data = repr([settings.study, settings.dataset, settings.protocol.size])
+            if data not in studies:
                 studies[data] = _enter_dataset(settings)
             fits += _enter_fits(studies[data], item)
         return fits

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from anc_lightning.reporting.phrases import (
     caveats,
     contents,
+    counted,
     dataset_name,
     scratch_mark,
     split_name,
@@ -17,7 +18,7 @@ from anc_lightning.study.labels import flatten
 from anc_lightning.study.results import read_record
 from anc_lightning.sweep.costs import disk_needed, size_text
 from anc_lightning.sweep.crew import Crew
-from anc_lightning.sweep.plan import PlannedFit
+from anc_lightning.sweep.plan import PlannedFit, by_study
 
 _SIDE_SETTINGS = {
     "gradcam.layer": "overlays",
@@ -42,9 +43,9 @@ def _too_late(fit: PlannedFit) -> list[str]:
 
 
 def _disk(to_do: Sequence[PlannedFit], at_once: int) -> Iterator[tuple[str, str]]:
-    for folder in dict.fromkeys(fit.study.folder for fit in to_do):
-        needed = disk_needed([fit for fit in to_do if fit.study.folder == folder], at_once)
-        free = shutil.disk_usage(folder).free
+    for own in by_study(to_do):
+        folder = own[0].study.folder
+        needed, free = disk_needed(own, at_once), shutil.disk_usage(folder).free
         yield (
             "Disk",
             f"up to about {size_text(needed)} more in {folder}, which has {size_text(free)} free",
@@ -78,6 +79,5 @@ def print_plan(fits: Sequence[PlannedFit], to_do: Sequence[PlannedFit], crew: Cr
             print(f"{heading:<10}{line}")
     for heading, line in _disk(to_do, crew.at_once):
         print(f"{heading:<10}{line}")
-    total = "1 fit" if len(fits) == 1 else f"{len(fits)} fits"
     counts = f"{len(fits) - len(to_do)} finished, {len(to_do)} to run"
-    print(f"{'Plan':<10}{total}: {counts} on {crew}", flush=True)
+    print(f"{'Plan':<10}{counted(len(fits), 'fit')}: {counts} on {crew}", flush=True)
