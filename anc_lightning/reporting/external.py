@@ -36,13 +36,10 @@ class External:
     @cached_property
     def patients(self) -> pd.DataFrame:
         """The mean of each patient's slices. One with several labels gets none."""
-        columns, units = (
-            self.model.probability_columns,
-            self.slices.groupby(self._units, sort=False),
-        )
+        units = self.slices.groupby(self._units, sort=False)
         table = units[["patient", "scan", "label"]].first()
         table = table.mask(units[["patient", "scan", "label"]].nunique() > 1, "")
-        means = units[columns].mean()
+        means = units[self.model.probability_columns].mean()
         return table.assign(
             slices=units.size(),
             predicted=np.array(self.model.classes, object)[means.to_numpy().argmax(1)],

@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import textwrap
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -27,13 +28,14 @@ def markdown_text(text: str) -> str:
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
 
+def markdown_grid(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    rule = ["---", *["---:"] * (len(header) - 1)]
+    return "".join(f"| {' | '.join(map(markdown_text, row))} |\n" for row in (header, rule, *rows))
+
+
 def to_markdown(table: Table) -> str:
-    rule = ["---", *["---:"] * (len(table.header) - 1)]
-    rows = [
-        f"| {' | '.join(map(markdown_text, row))} |" for row in (table.header, rule, *table.rows)
-    ]
     heading = f"### Table {table.number}. {markdown_text(table.title)}"
-    return "\n".join([heading, "", *rows, "", markdown_text(table.notes), ""])
+    return f"{heading}\n\n{markdown_grid(table.header, table.rows)}\n{markdown_text(table.notes)}\n"
 
 
 def _width() -> int | None:

@@ -3,7 +3,7 @@
 from anc_lightning.evaluation.scores import MAIN
 from anc_lightning.inference.saved import SavedModel
 from anc_lightning.reporting import findings
-from anc_lightning.reporting.formats import markdown_text
+from anc_lightning.reporting.formats import markdown_grid, markdown_text
 from anc_lightning.reporting.phrases import contents, counted, method_name, resampled, training
 from anc_lightning.reporting.section import Section, read_sections
 from anc_lightning.reporting.summary import Summary
@@ -70,16 +70,9 @@ def _figures(section: Section, summary: Summary) -> str:
     columns = {"Per slice": summary.slices, "Per patient": summary.patients}
     columns |= {method_name(own.method): own.slices for own in section.controls}
     scores = {name: own for name, own in columns.items() if own}
-    rows = [
-        ["", *scores],
-        ["---", *["---:"] * len(scores)],
-        *(
-            [HEADINGS[name], *(interval_cell(own, name) for own in scores.values())]
-            for name in MAIN
-        ),
-    ]
+    rows = [[HEADINGS[n], *(interval_cell(own, n) for own in scores.values())] for n in MAIN]
     return (
-        "".join(f"| {' | '.join(map(markdown_text, row))} |\n" for row in rows)
+        markdown_grid(["", *scores], rows)
         + f"\nIn percent, over {counted(len(summary.results.complete_runs), 'run')}, with 95% "
         f"intervals that resample {resampled(section.dataset)}. Each slice was scored by the one "
         "network or estimator that held it out, not by the mean of the members. Expect lower "

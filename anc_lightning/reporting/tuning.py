@@ -55,7 +55,6 @@ def tuned(study: Study, settings: Sequence[Results], taken: Collection[str]) -> 
     method: Record = first.method | {
         "label": unique(f"{first.method['model']}[tuned]", taken),
         "runs_left_out": max(len(own.complete_runs) for own in settings) - len(runs),
-        "variant": "[tuned]",
         "tuned_from": [own.method for own in settings],
     }
     return replace(
