@@ -7,6 +7,7 @@ import pandas as pd
 
 from anc_lightning.data.folds import kept_together
 from anc_lightning.reporting.formats import to_csv
+from anc_lightning.reporting.phrases import is_tuned
 from anc_lightning.reporting.report import Report
 from anc_lightning.reporting.summary import Summary
 
@@ -41,7 +42,7 @@ def csv_files(report: Report) -> dict[str, str]:
         tables["site-summary"] = _stacked(overall, ["site", *_INTERVAL])
     if wrong := [own.assign(**s.reference.names) for s, own in report.misclassified.items()]:
         tables["misclassified"] = _stacked(wrong, ["slice"]).drop(columns="method")
-    if tuned := [own for own in scored if "tuned_from" in own.method]:
+    if tuned := [own for own in scored if is_tuned(own.method)]:
         chosen = (own.pooled.groupby(["run", "fold"]).setting.first() for own in tuned)
         rows = (_named(s, c.reset_index("fold"), "run") for s, c in zip(tuned, chosen, strict=True))
         tables["tuning"] = _stacked(rows, [])

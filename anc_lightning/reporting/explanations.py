@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from anc_lightning.evaluation.localisation import EXPLAINERS, MEASURES
 from anc_lightning.evaluation.scores import bootstrap_means, interval
-from anc_lightning.reporting.phrases import method_name, number, resampled, span
+from anc_lightning.reporting.phrases import is_tuned, method_name, number, resampled, span
 from anc_lightning.reporting.section import Section
 from anc_lightning.reporting.table import Table
 from anc_lightning.study.explanations import COLUMNS, read_explanations
@@ -59,7 +59,7 @@ def explanations(study: Study, section: Section) -> Iterator[Table]:
     for own in section.scored:
         results, runs = own.results, own.results.complete_runs
         fits = (study.fit_folder(key) for key in results.records if key.run in runs)
-        if "tuned_from" in own.method or (scores := read_explanations(fits)) is None:
+        if is_tuned(own.method) or (scores := read_explanations(fits)) is None:
             continue
         per_slice = scores[COLUMNS].groupby("slice").mean()  # over the runs
         groups = results.catalogue.group.to_numpy()[per_slice.index]

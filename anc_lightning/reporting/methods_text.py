@@ -13,6 +13,8 @@ from anc_lightning.reporting.phrases import (
     counted,
     grouping,
     is_from_scratch,
+    is_network,
+    is_tuned,
     listed,
     method_name,
     resampled,
@@ -47,7 +49,7 @@ class MethodsText:
 
 
 def methods_text(section: Section, sweeps: Sequence[Record], share: bool) -> MethodsText:
-    stored = [own.results for own in section.scored if "tuned_from" not in own.method]
+    stored = [own.results for own in section.scored if not is_tuned(own.method)]
     methods = [own.method for own in stored]
     fits = [fit for own in stored for fit in own.records.values()]
     paragraph = [
@@ -125,13 +127,13 @@ def _recipes(methods: Sequence[Record]) -> list[str]:
     """A sentence for each set of methods that were trained alike."""
     alike = defaultdict(list)
     for method in methods:
-        recipe = _network(method) if "epochs" in method["settings"] else _estimator(method)
+        recipe = _network(method) if is_network(method) else _estimator(method)
         alike[recipe].append(method_name(method, marked=False))
     sentences = [
         f"{listed(names)} {'was' if len(names) == 1 else 'were'} {recipe}."
         for recipe, names in alike.items()
     ]
-    if any("epochs" in method["settings"] for method in methods):
+    if any(is_network(method) for method in methods):
         sentences.append(
             "Networks minimised cross-entropy with the classes weighted equally, under a one-cycle "
             "schedule, and their last epoch's weights predicted the held-out slices once."
@@ -200,7 +202,7 @@ def _statistics(section: Section) -> str:
             else "Nadeau and Bengio's corrected resampled t-test on per-fold MCC"
         )
         text += f" Methods were compared by {test}, with Holm's correction within each table."
-    if any("tuned_from" in own.method for own in section.scored):
+    if any(is_tuned(own.method) for own in section.scored):
         text += " A tuned row takes, in each fold, the setting with the highest validation MCC."
     return text
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from anc_lightning.reporting.phrases import is_tuned
 from anc_lightning.reporting.section import Section
 from anc_lightning.reporting.summary import as_predictions
 
@@ -10,7 +11,7 @@ from anc_lightning.reporting.summary import as_predictions
 def misclassified(section: Section) -> pd.DataFrame:
     """Each slice that was ever wrong: the share of times, and its label's mean probability."""
     answers = []
-    methods = [own for own in section.methods if "tuned_from" not in own.method]
+    methods = [own for own in section.methods if not is_tuned(own.method)]
     for own in methods or [section.reference]:
         predictions = as_predictions(own.results, own.pooled)
         labels, probabilities = predictions.labels, predictions.probabilities

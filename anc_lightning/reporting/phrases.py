@@ -42,12 +42,21 @@ def resampled(dataset: Record) -> str:
 
 def training(method: Record) -> str:
     settings = method["settings"]
-    epochs = f"{counted(settings['epochs'], 'epoch')} " if "epochs" in settings else "features "
+    epochs = f"{counted(settings['epochs'], 'epoch')} " if is_network(method) else "features "
     return f"{epochs}at {settings['size']} pixels"
 
 
 def is_control(method: Record) -> bool:
     return bool(method["settings"]["model"].get("control"))
+
+
+def is_network(method: Record) -> bool:
+    return "epochs" in method["settings"]
+
+
+def is_tuned(method: Record) -> bool:
+    """Whether it is a row that takes each fold from one of several stored methods."""
+    return "tuned_from" in method
 
 
 def is_from_scratch(method: Record) -> bool:

@@ -12,6 +12,8 @@ from anc_lightning.reporting.phrases import (
     caveats,
     difference_span,
     is_control,
+    is_network,
+    is_tuned,
     method_name,
     number,
     p_value,
@@ -86,7 +88,7 @@ class _ComparisonTables:
         warnings: Sequence[str] = (),
     ) -> Table:
         letter = {"": "", "-tests": "a", "-further": "b", "-patients": "c"}[kind]
-        controls = [row for row, own in enumerate(self.rows) if _is_control(own) and row]
+        controls = [row for row, own in enumerate(self.rows) if is_control(own.method) and row]
         return Table(
             f"table{self.comparison.table}{kind}",
             f"{self.comparison.table}{letter}",
@@ -109,7 +111,7 @@ class _ComparisonTables:
             caption += findings.ablation_verdicts(section)
         else:
             warnings = findings.table8_warnings(section) + warnings
-            if any("tuned_from" in own.method for own in self.rows):
+            if any(is_tuned(own.method) for own in self.rows):
                 caption.append("A tuned row takes each fold's setting from its validation slices.")
                 caption.append(
                     "Quote it, not the best setting's row, which is chosen on test folds."
@@ -139,7 +141,7 @@ class _ComparisonTables:
             else:
                 row += [_difference(test), p_value(test.p), p_value(test.p_holm)]
                 row += [_difference(test, "auc_"), p_value(test.auc_p_holm)] if is_single else []
-                row.append("control" if _is_control(own) else verdict(test))
+                row.append("control" if is_control(own.method) else verdict(test))
             cells.append(row)
             values.append(
                 score_values(own.slices, ["mcc"]) | ({} if test is None else test.to_dict())
@@ -210,10 +212,6 @@ class _ComparisonTables:
         )
 
 
-def _is_control(summary: Summary) -> bool:
-    return is_control(summary.method)
-
-
 def _test_of(tests: pd.DataFrame, summary: Summary) -> pd.Series | None:
     label = summary.method["label"]
     return tests.loc[label] if label in tests.index else None
@@ -227,7 +225,7 @@ def _difference(test: pd.Series, prefix: str = "") -> str:
 def _caption(section: Section, summaries: Sequence[Summary]) -> str:
     positive = section.dataset["positive"]
     methods = [m for own in summaries for m in own.method.get("tuned_from", [own.method])]
-    trained = dict.fromkeys(training(m) for m in methods if "epochs" in m["settings"])
+    trained = dict.fromkeys(training(m) for m in methods if is_network(m))
     after = f"; networks after {' or '.join(trained)}" if trained else ""
     sentences = [
         f"In percent, per slice{after}.",

@@ -11,7 +11,7 @@ from sklearn.calibration import calibration_curve
 
 from anc_lightning.reporting.figures.canvas import BLUE, LINES, Drawing, panels, wrapped
 from anc_lightning.reporting.figures.results import unit_square
-from anc_lightning.reporting.phrases import method_name
+from anc_lightning.reporting.phrases import is_network, is_tuned, method_name
 from anc_lightning.reporting.section import Section
 from anc_lightning.reporting.summary import Summary
 from anc_lightning.study.results import read_curves
@@ -25,9 +25,7 @@ _CALIBRATION_BINS = 8
 def draw_diagnostics(study: Study, section: Section) -> Iterator[Drawing]:
     ordered = [section.reference, *section.methods, *section.table7.rows, *section.controls]
     everyone = list(dict.fromkeys(ordered))
-    networks = [
-        s for s in everyone if "epochs" in s.method["settings"] and "tuned_from" not in s.method
-    ]
+    networks = [s for s in everyone if is_network(s.method) and not is_tuned(s.method)]
     if networks:
         yield _curves(study, section, networks)
     yield _confusion(section, everyone)
