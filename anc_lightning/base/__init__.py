@@ -1,1 +1,1 @@
-"""What every layer needs: errors and safe file writes."""
+"""What every layer needs: errors, safe writes, caches and digests."""

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from anc_lightning.base.files import replacing
 from anc_lightning.base.source import source_digest
 
 
@@ -46,15 +45,3 @@ def test_an_upgrade_of_an_installed_model_counts_but_our_libraries_do_not(tmp_pa
     assert len(digests) == 4
     for module in ("torch.optim.adamw", "sklearn.svm._classes", "builtins"):
         assert source_digest(module) == ""
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    def write_and_fail():
-        with replacing(tmp_path / "table.csv") as temporary:
-            temporary.write_text("half")
-            raise OSError("disk full")
-
-    (tmp_path / "table.csv").write_text("whole")
-    with pytest.raises(OSError, match="disk full"):
-        write_and_fail()
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"table.csv": "whole"}

@@ -194,7 +194,9 @@ def test_public_dicom_reads_as_pydicom_says(real_data):
 
 
 def test_public_series_are_ordered_by_position(real_data):
-    for folder in real_data.glob("covid-ct-md/*/*"):
+    folders = list(real_data.glob("covid-ct-md/*/*"))
+    assert folders
+    for folder in folders:
         files = list(map(pydicom.dcmread, folder.iterdir()))
         files.sort(key=lambda file: float(file.ImagePositionPatient[2]))
         assert_shows(folder, [(file.pixel_array - 1024.0).clip(max=150) for file in files])
