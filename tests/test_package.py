@@ -54,14 +54,19 @@ def test_help_and_typos_need_no_heavy_imports(arguments):
     assert imported & {"hydra", "torch", "numpy", "pandas"} == {"hydra"}
 
 
-@pytest.mark.parametrize("layer", LAYERS[1:])
+def test_every_folder_has_its_place_among_the_layers():
+    folders = {file.parent.name for file in ROOT.glob("anc_lightning/*/__init__.py")}
+    assert folders - {"conf"} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down_and_only_sweep_knows_hydra(layer):
-    above = [f"anc_lightning.{name}" for name in LAYERS[: LAYERS.index(layer)]]
+    commands = [file.stem for file in ROOT.glob("anc_lightning/[a-z]*.py")]
+    above = [f"anc_lightning.{name}." for name in commands + LAYERS[: LAYERS.index(layer)]]
+    banned = tuple(above + ["hydra.", "omegaconf."] * (layer != "sweep"))
     for file in (ROOT / "anc_lightning" / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for alias in node.names:
-                    assert not (prefix + alias.name).startswith((*above, "hydra", "omegaconf")), (
-                        file
-                    )
+                    assert not f"{prefix}{alias.name}.".startswith(banned), file

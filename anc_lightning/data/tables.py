@@ -16,7 +16,6 @@ from anc_lightning.data.spelling import fold, tidy
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_BYTES = 2**28
 _HEADER_WITHIN = 50  # rows
-_SAVE_AS = "Save it as .xlsx or as CSV UTF-8."
 
 # For each role, the headings that may stand for it, the best first.
 Headings = Mapping[str, Sequence[str]]
@@ -101,8 +100,6 @@ def _table(path: Path, grid: Grid, index: int, headings: Headings) -> Table:
                 f"row {number} of {path} has more cells than there are headings. Put quotes "
                 "around a value that holds the separator."
             )
-        if any("\ufffd" in value for value in values.values()):
-            raise UserError(f"row {number} of {path} is not UTF-8 text. {_SAVE_AS}")
         # A path may need its double spaces, or its accents as they are.
         tidied = {role: v if role in ("path", "mask") else _value(v) for role, v in values.items()}
         rows.append(Row(number, tidied))
@@ -124,13 +121,13 @@ def _grids(path: Path) -> Iterator[tuple[str, Grid]]:
     try:
         yield from _sheets(content) if content.startswith(b"PK") else _texts(content)
     except Exception as error:  # openpyxl raises many types on damaged files
-        raise UserError(f"cannot read {path} ({first_line(error)}). {_SAVE_AS}") from error
+        raise UserError(
+            f"cannot read {path} ({first_line(error)}). Save it as .xlsx or as CSV UTF-8."
+        ) from error
 
 
 def _texts(content: bytes) -> Iterator[tuple[str, Grid]]:
-    text = content.decode("utf-8-sig", "replace")
-    if text.startswith("\ufffd\ufffd"):
-        raise ValueError("it is not UTF-8 text")
+    text = content.decode("utf-8-sig")
     for separator in ",;\t|":
         if separator == "," or separator in text:
             lines = io.StringIO(text, newline="")

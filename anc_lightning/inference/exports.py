@@ -12,7 +12,7 @@ from anc_lightning.base.privacy import without_paths
 from anc_lightning.inference.saved import Description, Member, SavedModel
 from anc_lightning.study.labels import differences
 from anc_lightning.study.learnt import COPY_AGAIN, ESTIMATOR, TYPICAL, WEIGHTS
-from anc_lightning.study.store import reading
+from anc_lightning.study.store import check_format, reading
 
 FORMAT = 1
 INDEX, MEMBERS, ONNX, CARD = "model.json", "members", "model.onnx", "MODEL_CARD.md"
@@ -43,11 +43,7 @@ def read_export(folder: Path, fold: int | None) -> SavedModel:
     with reading(folder / INDEX, COPY_AGAIN) as file:
         index = json.loads(file.read_bytes())
         version = index.pop("format")
-    if version != FORMAT:
-        raise UserError(
-            f"{folder} is in format {version}, and this version reads format {FORMAT}. "
-            "Upgrade anc-lightning."
-        )
+    check_format(folder, version, FORMAT)
     with reading(folder / INDEX, COPY_AGAIN):
         del index["version"]
         folds = list(map(int, index.pop("folds")))

@@ -57,6 +57,14 @@ def reading(path: Path, way_out: str = "Restore it from a backup.") -> Iterator[
         raise UserError(f"{path} is missing or damaged ({first_line(error)}). {way_out}") from error
 
 
+def check_format(folder: Path, found: object, known: int) -> None:
+    if found != known:
+        raise UserError(
+            f"{folder} is in format {found}, and this version reads format {known}. "
+            "Upgrade anc-lightning."
+        )
+
+
 class Study:
     """A folder of fits. Each appears whole or not at all, so processes can share the folder."""
 
@@ -93,11 +101,7 @@ class Study:
         with reading(self._index_file):
             self._index: dict[str, Any] = json.loads(self._index_file.read_bytes())
             version = self._index["format"]
-        if version != FORMAT:
-            raise UserError(
-                f"{self.folder} is in format {version}, and this version reads format {FORMAT}. "
-                "Upgrade anc-lightning."
-            )
+        check_format(self.folder, version, FORMAT)
         with reading(self._index_file):
             self.datasets: dict[str, Record] = self._index["datasets"]
             self.splits: dict[str, Record] = self._index["splits"]

@@ -31,8 +31,7 @@ class _Pool(torch.autograd.Function):
 
 class TunedMeanAndMax(MeanAndMax):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        pooled: tuple[Tensor, Tensor] = _Pool.apply(x, self.dims)
-        return pooled
+        return _Pool.apply(x, self.dims)
 
 
 def tune_pooling(network: nn.Module) -> None:
