@@ -22,6 +22,7 @@ def _audit(settings: Settings) -> None:
     folder, name = settings.study_folder / "audit", settings.dataset.name
     write_audit(folder, name, dataset_for(settings), findings)
     *facts, outcome = verdict(name, findings)
+    facts.append(f"The controls saw the slices at protocol.size={settings.protocol.size}.")
     notes = [f"Note: {note}" for note in findings["notes"]]
     warnings = [f"Warning: {warning['text']}" for warning in findings["warnings"]]
     print(*facts, *notes, *warnings, outcome, f"Audit: {folder / 'index.html'}", sep="\n")

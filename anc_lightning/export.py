@@ -17,7 +17,8 @@ def _export(given: argparse.Namespace) -> None:
 
     study, wanted = Study(given.study), Wanted(*(vars(given)[key] for key in CHOICES))
     saved = read_study_model(study, wanted)
-    model = Ensemble(saved, given.trust, "cpu")  # so that nothing damaged is handed on
+    # Loaded, so that nothing damaged is handed on.
+    model = Ensemble(saved, given.trust, "cpu", edited=given.edited)
     with output_folder(given.out, given.overwrite) as folder:
         exports.write_export(saved, folder)
         card = model_card(study, choose_fits(study, wanted)[0], saved, given.onnx)

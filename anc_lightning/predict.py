@@ -61,7 +61,7 @@ def _predict(given: argparse.Namespace) -> None:
         },
     )
     saved = read_model(given.model, Wanted(*(vars(given)[key] for key in CHOICES)))
-    model = Model(saved, given.trust, given.device, given.layer)
+    model = Model(saved, given.trust, given.device, given.layer, given.edited)
     draws = given.heatmaps or given.attention
     if draws or given.masks or given.layer:
         print(f"Heatmaps: {model.networks.gradcam}")

@@ -18,3 +18,6 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--run", type=int, help="default: the first that has weights")
     group.add_argument("--fold", type=int, help="default: the mean of all")
     group.add_argument("--trust", action="store_true", help="let the model name code of its own")
+    group.add_argument(
+        "--edited", action="store_true", help="which may have changed since training"
+    )

@@ -33,8 +33,8 @@ LIBRARIES = {
 
 
 @cache
-def source_digest(module: str) -> str:
-    """Cover a module and all that it imports from local files or from our models.
+def source_digest(module: str, with_ours: bool = True) -> str:
+    """Cover a module and all that it imports from local files or, `with_ours`, from our models.
 
     Comments, docstrings, layout and the installed packages that it imports are left out. A module
     that is itself installed stands for its whole package, unless that is one of `LIBRARIES`.
@@ -46,7 +46,8 @@ def source_digest(module: str) -> str:
     pending = [module]
     while pending:
         name = pending.pop()
-        if name not in sources and (spec := _own_spec(name)):
+        is_wanted = with_ours or not name.startswith(_OWN_MODELS)
+        if is_wanted and name not in sources and (spec := _own_spec(name)):
             tree = ast.parse(Path(str(spec.origin)).read_bytes())
             sources[name] = ast.unparse(_WithoutDocstrings().visit(tree))
             pending += _imports(tree, spec.parent)

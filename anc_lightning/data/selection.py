@@ -10,6 +10,7 @@ from typing import NamedTuple
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.archives import locate
 from anc_lightning.data.classes import bare_name
+from anc_lightning.data.layouts.folders import AS_PATIENTS
 from anc_lightning.data.layouts.listing import Entry, Listing
 from anc_lightning.data.layouts.sheet import join_sheet
 from anc_lightning.data.patients import assign_patients, usable_ids
@@ -18,6 +19,8 @@ from anc_lightning.data.scans import Scan, ScanFile, gather_scans, read_headers,
 from anc_lightning.data.series import is_elsewhere
 from anc_lightning.data.spelling import fold, unify
 from anc_lightning.data.tables import SUFFIXES
+
+_FEW_CLASSES = 5  # so many may each have been anonymised to one PatientID
 
 
 class Choice(NamedTuple):
@@ -180,6 +183,7 @@ def check_classes(selection: Selection) -> None:
             f"class {lost[0]} has no series to take, only {first_few(found, 3)}. Choose with "
             "dataset.series=TEXT, or take every series with dataset.series=all."
         )
+    _refuse_patients_as_classes(selection)
     spelt: dict[str, str] = {}
     for name in classes:
         if (other := spelt.setdefault(bare_name(name), name)) != name:
@@ -190,3 +194,16 @@ def check_classes(selection: Selection) -> None:
     if len(classes) < 2:
         has = f"only one class, {classes[0]}" if classes else "no labelled scans"
         raise UserError(f"the dataset has {has}. It needs two classes or more: check the labels.")
+
+
+def _refuse_patients_as_classes(selection: Selection) -> None:
+    """A hospital's export has a folder for each patient, where we look for classes."""
+    owners = [(scan, selection.entries[scan.files[0].name]) for scan in selection.scans]
+    pairs = {(entry.label, scan.header.patient) for scan, entry in owners}
+    ids = {patient for _, patient in pairs if patient}
+    are_folders = all(fold(e.path.partition("/")[0]) == fold(e.label) for _, e in owners)
+    if are_folders and len(pairs) == len(ids) == len(selection.classes) > _FEW_CLASSES:
+        raise UserError(
+            f"each of the dataset's classes ({first_few(selection.classes, 3)}) has one PatientID. "
+            f"{AS_PATIENTS}"
+        )

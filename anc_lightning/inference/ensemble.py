@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anc_lightning.base.errors import UserError, blaming
+from anc_lightning.base.source import source_digest
 from anc_lightning.data.typical import looks
 from anc_lightning.inference.saved import SavedModel
 from anc_lightning.models.building import foreign_targets
@@ -19,11 +20,30 @@ if TYPE_CHECKING:
 _ESTIMATED_AT_ONCE = 64
 
 
+def _refuse_edited_code(saved: SavedModel) -> None:
+    """The weights would load into it, and give other answers than those that were validated."""
+    for module, trained in saved.description.own_code.items():
+        if source_digest(module, with_ours=False) not in (trained, ""):  # "" fails to import, later
+            raise UserError(
+                f"{module}, or code that it imports, has changed since {saved.description.method} "
+                "was trained. Restore it, or train again. If the change cannot affect this model, "
+                "add --edited (in Python, edited=True)."
+            )
+
+
 class Ensemble:
-    """`layer` is the one that heatmaps explain, if not the model's own choice."""
+    """`layer` is the one that heatmaps explain, if not the model's own choice.
+
+    `edited` allows the user's own code to differ from what was trained.
+    """
 
     def __init__(
-        self, saved: SavedModel, trust: bool = False, device: str = "auto", layer: str | None = None
+        self,
+        saved: SavedModel,
+        trust: bool = False,
+        device: str = "auto",
+        layer: str | None = None,
+        edited: bool = False,
     ) -> None:
         self.saved, self.description = saved, (own := saved.description)
         self.classes = own.classes
@@ -33,6 +53,8 @@ class Ensemble:
         with blaming(f"{own.method} of {saved.source}", way_out):
             if not trust and (foreign := list(foreign_targets([own.network, own.features]))):
                 raise untrusted(saved.source, foreign)
+            if trust and not edited:
+                _refuse_edited_code(saved)
             # Each takes seconds to import, and does without the other's libraries.
             if own.network:
                 from anc_lightning.inference.networks import Networks

@@ -140,7 +140,7 @@ def _relabel(selection: Selection, model: Description, reading: Reading) -> None
         raise UserError(
             f"the model has no class like the input's {first_few(unmatched)}: its own are "
             f"{first_few(model.classes)}. Map each with --classes '{unmatched[0]}=CLASS' (no CLASS "
-            "leaves it unscored), or add --no-labels."
+            "leaves it unscored), or add --no-labels (in Python, classes= or labels=False)."
         )
     for name, entry in selection.entries.items():
         selection.entries[name] = entry._replace(label=names.get(entry.label) or "")

@@ -103,8 +103,9 @@ def load_model(
     run: int | None = None,
     fold: int | None = None,
     trust: bool = False,
+    edited: bool = False,
     device: str = "auto",
 ) -> Model:
     """An exported model, or the mean of a method's folds in a study."""
     wanted = Wanted(method, dataset, split, run, fold)
-    return Model(read_model(user_path(Path(path)), wanted), trust, device)
+    return Model(read_model(user_path(Path(path)), wanted), trust, device, edited=edited)

@@ -73,7 +73,7 @@ class Networks:
     def attention_names(self) -> list[str]:
         if names := list(spatial_attention_modules(self.members[0])):
             return names
-        raise UserError(f"{self.description.method} has no spatial attention. Leave that out.")
+        raise UserError(f"{self.description.method} has no spatial attention. Drop --attention.")
 
     def probabilities(self, pixels: NDArray[np.uint8]) -> NDArray[np.float64]:
         starts = range(0, len(pixels), self.batch_size)

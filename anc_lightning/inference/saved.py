@@ -6,6 +6,8 @@ from typing import Any
 
 from anc_lightning.data.spelling import fold
 
+SYNTHETIC = "The training slices are synthetic. The model knows nothing of patients."
+
 
 @dataclass(frozen=True)
 class Description:
@@ -23,6 +25,8 @@ class Description:
     features: dict[str, Any]
     cam_layers: list[str]
     gradcam: dict[str, Any]
+    own_code: dict[str, str]  # the digest of each of the user's modules, as it was in training
+    cautions: list[str]  # about the training data
 
     @property
     def positive_index(self) -> int | None:

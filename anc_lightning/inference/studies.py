@@ -7,7 +7,15 @@ from typing import Any
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.building import NO_WINDOW
 from anc_lightning.data.scans import DEFAULT_SLICES
-from anc_lightning.inference.saved import Description, Member, Patients, SavedModel, patient_key
+from anc_lightning.evaluation.shortcuts import CONTROLS
+from anc_lightning.inference.saved import (
+    SYNTHETIC,
+    Description,
+    Member,
+    Patients,
+    SavedModel,
+    patient_key,
+)
 from anc_lightning.study.learnt import ESTIMATOR, WEIGHTS
 from anc_lightning.study.results import read_predictions, read_record
 from anc_lightning.study.store import FitKey, Study
@@ -39,14 +47,16 @@ def choose_fits(study: Study, wanted: Wanted) -> list[FitKey]:
     def choices(option: str, keys: list[FitKey]) -> list[object]:
         return list(dict.fromkeys(map(labels[option], keys)))
 
-    for option, value in vars(wanted).items():
-        if value is not None:
+    narrowed = ""
+    for option in labels:
+        if (value := vars(wanted)[option]) is not None:
             if value not in (offered := choices(option, fits)):
                 raise UserError(
-                    f"{study.folder} has no such {option} as {value}. Set --{option} to one of: "
-                    f"{first_few(offered, 40)}."
+                    f"{study.folder} has no such {option} as {value}{narrowed}. Set --{option} to "
+                    f"one of: {first_few(offered, 40)}."
                 )
             fits = [key for key in fits if labels[option](key) == value]
+            narrowed += f" {'and' if narrowed else 'for'} {option} {value}"
     if not (saved := [key for key in fits if _has_weights(study, key)]):
         raise UserError(
             f"{first_few(choices('method', fits))} in {study.folder} has no saved weights. "
@@ -83,14 +93,15 @@ def read_study_model(study: Study, wanted: Wanted) -> SavedModel:
     notes = []
     if wanted.fold is None and len(fits) < split["folds"]:
         notes.append(f"Only {len(fits)} of run {fits[0].run}'s {split['folds']} folds are trained.")
-    description = _describe(study, fits[0], records[fits[0]]["config"])
+    description = _describe(study, fits[0], records[fits[0]])
     return SavedModel(study.folder, description, members, patients, notes)
 
 
-def _describe(study: Study, key: FitKey, config: dict[str, Any]) -> Description:
+def _describe(study: Study, key: FitKey, record: dict[str, Any]) -> Description:
     dataset_id, method = study.splits[key.split]["dataset"], study.methods[key.method]
     dataset, settings = study.datasets[dataset_id], method["settings"]
-    model = settings["model"]
+    model, config, audit = settings["model"], record["config"], study.audit(dataset_id)
+    shortcuts = [own["text"] for own in audit["warnings"] if own["kind"] in CONTROLS]
     return Description(
         method["label"],
         dataset["classes"],
@@ -99,9 +110,12 @@ def _describe(study: Study, key: FitKey, config: dict[str, Any]) -> Description:
         settings["crop"],
         dataset.get("series"),
         dataset.get("per_scan", DEFAULT_SLICES),  # the phantom has no rules of its own
-        not any(NO_WINDOW in choice["reason"] for choice in study.audit(dataset_id)["choices"]),
+        not any(NO_WINDOW in choice["reason"] for choice in audit["choices"]),
         model.get("network", {}) | (method["ablation"] or {}).get("network", {}),
         model.get("features", {}),
         config["model"]["cam_layers"],
         config["gradcam"],
+        record.get("own_code", {}),
+        [SYNTHETIC] * (dataset["origin"] == "synthetic")
+        + [f"In the training data: {text}" for text in shortcuts],
     )

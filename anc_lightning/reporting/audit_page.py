@@ -77,7 +77,7 @@ def verdict(name: str, findings: Findings) -> list[str]:
     origin = " (synthetic)" if findings["origin"] == "synthetic" else ""
     lines = [
         f"{name}{origin}: {findings['slices']} slices{patients}, in {len(findings['classes'])} "
-        f"classes. Folds keep {findings['groups']} groups whole."
+        f"classes. Folds keep {counted(findings['groups'], 'group')} whole."
     ]
     if inferred := findings["slices_in_inferred_groups"]:
         lines.append(

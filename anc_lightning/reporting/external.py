@@ -1,7 +1,7 @@
 """What `predict` writes and says: probabilities and, given labels or masks, how good they are."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,8 @@ from anc_lightning.reporting.phrases import counted
 from anc_lightning.reporting.summary import Scores
 from anc_lightning.reporting.table import HEADINGS, Table, interval_cell
 from anc_lightning.study.explanations import COLUMNS
+
+_ENOUGH = 10  # patients of a class
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +58,23 @@ class External:
             units["patient or scan"] = (self.patients, self.patients.index.to_series())
         scores = {}
         for unit, (rows, groups) in units.items():
-            if len(rows := rows[(rows.label != "") & (rows.seen == "")]):
+            if len(rows := _counted(rows)):
                 predictions = Predictions(
                     pd.Index(self.model.classes).get_indexer(rows.label).astype(np.int64),
                     rows[self.model.probability_columns].to_numpy(),
                     self.model.description.positive_index,
                 )
-                scores[unit] = Scores.of({0: predictions}, _numbered(groups[rows.index]))
+                own = Scores.of({0: predictions}, _numbered(groups[rows.index]))
+                if self._fewest == 1:  # then every draw would give that class the same figures
+                    own = replace(own, overall=own.overall.assign(low=np.nan, high=np.nan))
+                scores[unit] = own
         return scores
+
+    @cached_property
+    def _fewest(self) -> int:
+        """The patients or scans of the smallest class that is scored."""
+        rows = _counted(self.slices)
+        return int(self._units[rows.index].groupby(rows.label).nunique().min())
 
     @cached_property
     def explanations(self) -> Table | None:
@@ -114,6 +125,7 @@ class External:
 
     def _warnings(self) -> Iterator[str]:
         slices, seen = self.slices, self.slices.seen.value_counts()
+        yield from self.model.description.cautions
         for reason, count in slices.unlike[slices.unlike != ""].value_counts().items():
             yield f"{count} of {len(slices)} slices: {reason}. Do not rely on their probabilities."
         if count := seen.get(SLICE):
@@ -137,6 +149,11 @@ class External:
                 yield unchecked
             if len(set(self.scores["slice"].predictions[0].labels)) < len(self.model.classes):
                 yield "Some class has no slices here, so most indicators say little."
+            elif self._fewest < _ENOUGH:
+                yield (
+                    f"A class has only {self._fewest} of the {self._resampled}: too few for "
+                    "intervals that can be trusted."
+                )
         elif (slices.label != "").any():
             yield "Every labelled slice is marked as seen, so there are no indicators."
 
@@ -148,9 +165,13 @@ class External:
         positive = self.model.description.positive
         caption = (
             f"In percent, with 95% intervals that resample {self._resampled}. "
-            f"{f'{positive} is positive' if positive else 'Macro averages over the classes'}."
+            f"{f'Positive class: {positive}' if positive else 'Macro averages over the classes'}."
         )
         return Table("summary", "V", "Validation", ["", *header], rows, caption, pd.DataFrame())
+
+
+def _counted(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[(rows.label != "") & (rows.seen == "")]
 
 
 def _numbered(units: pd.Series) -> NDArray[np.int64]:

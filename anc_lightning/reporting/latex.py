@@ -35,11 +35,12 @@ def escape(text: str) -> str:
     return re.sub(r"(?<![^ (])-(?=\d)", "$-$", plain).replace("--", "-{}-")
 
 
-def to_latex(tables: Sequence[Table]) -> str:
+def to_latex(tables: Sequence[Table], labelled: bool = True) -> str:
     """Floats to \\input. One that is wider than the text is shrunk to fit."""
+    labels = [rf"\label{{tab:{own.stem}{f'-{n}' * (n > 1)}}}" for n, own in enumerate(tables, 1)]
     floats = [
-        _float(table, start)
-        for table in tables
+        _float(table, start, label if labelled and not start else "")
+        for table, label in zip(tables, labels, strict=True)
         for start in range(0, len(table.rows), _ROWS_A_PAGE)
     ]
     return "\n".join([r"% Needs \usepackage{booktabs,graphicx}", *floats])
@@ -53,13 +54,14 @@ def to_document(tables: Sequence[Table]) -> str:
         r"\begin{document}",
     ]
     pages = (
-        rf"\renewcommand{{\thetable}}{{{table.number}}}" + f"\n{to_latex([table])}\\clearpage"
+        rf"\renewcommand{{\thetable}}{{{table.number}}}"
+        + f"\n{to_latex([table], labelled=False)}\\clearpage"
         for table in tables
     )
     return "\n".join([*preamble, *pages, r"\end{document}", ""])
 
 
-def _float(table: Table, start: int) -> str:
+def _float(table: Table, start: int, label: str) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(escape, cells)) + r" \\"
 
@@ -71,7 +73,7 @@ def _float(table: Table, start: int) -> str:
         [
             r"\begin{table}[htbp]",
             r"\centering\small",
-            rf"\caption{{{escape(table.title)}{' (continued)' if start else ''}.}}",
+            rf"\caption{{{escape(table.title)}{' (continued)' if start else ''}.}}{label}",
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",

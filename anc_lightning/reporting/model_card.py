@@ -1,7 +1,7 @@
 """The model card of an export: what it was trained on, how it scored, and what to beware of."""
 
 from anc_lightning.evaluation.scores import MAIN
-from anc_lightning.inference.saved import SavedModel
+from anc_lightning.inference.saved import SYNTHETIC, SavedModel
 from anc_lightning.reporting import findings
 from anc_lightning.reporting.formats import markdown_grid, markdown_text
 from anc_lightning.reporting.phrases import contents, counted, method_name, resampled, training
@@ -22,6 +22,9 @@ Or `anc predict THIS_FOLDER scans --out results`. Each grey slice (CT in the lun
 stretched to 0..255, cropped by {crop} pixels (top, left, bottom, right), resized bilinearly to
 {size} x {size} and rounded. `model.json` has the classes in order.
 """
+_OWN_CODE = """It needs code that is not in this folder: {}. Put that on the path, as it was in
+training, and add `trust=True` or `--trust`.
+"""
 _ONNX = """`model.onnx` takes `slices`, those values over 255 as float32 (N, 1, {size}, {size}), and
 gives `probabilities`.
 """
@@ -39,9 +42,7 @@ def model_card(study: Study, fit: FitKey, model: SavedModel, has_onnx: bool) -> 
     dataset, own = section.dataset, model.description
     warnings = findings.warnings(section)
     if dataset["origin"] == "synthetic":
-        warnings.insert(
-            0, "The training slices are synthetic. The model knows nothing of patients."
-        )
+        warnings.insert(0, SYNTHETIC)
     parts = [
         f"# {markdown_text(method_name(summary.method))}\n",
         "**For research use only.** This is not a medical device. Do not use it for decisions "
@@ -58,6 +59,7 @@ def model_card(study: Study, fit: FitKey, model: SavedModel, has_onnx: bool) -> 
         "## Warnings of the audit and the report\n",
         "".join(f"- {markdown_text(warning)}\n" for warning in warnings or ["None."]),
         _USE.format(crop=own.crop, size=own.size),
+        *([_OWN_CODE.format(markdown_text(", ".join(own.own_code)))] if own.own_code else []),
         *([_ONNX.format(size=own.size)] if has_onnx else []),
         _PRIVACY,
     ]

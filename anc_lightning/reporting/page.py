@@ -63,5 +63,5 @@ def _drawings(report: Report, worst: dict[Section, pd.DataFrame]) -> Iterator[tu
                 shown.add(section.split["dataset"])
                 drawings.append(draw_data(study, section))
         name = slug(f"{section.dataset['label']}-{section.split['label']}")
-        suffix = f"-{number}-{name}" if len(sections) > 1 else ""
+        suffix = f"-{number}-{name}" if number > 1 else ""  # a paper may link to the first's
         yield from ((drawing, suffix) for drawing in chain(*drawings))

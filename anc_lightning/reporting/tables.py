@@ -149,8 +149,8 @@ class _ComparisonTables:
         method = (
             f"Paired bootstrap of {resampled(self.section.dataset)} on the one test set"
             if is_single
-            else "Nadeau and Bengio's corrected resampled t-test on each fold's MCC, whose mean "
-            "can differ a little from that of the pooled folds"
+            else "Nadeau and Bengio's corrected resampled t-test on each fold's MCC, so the "
+            "difference is a mean over folds, and not that of the pooled MCCs"
         )
         if not is_single and len({tuple(own.results.complete_runs) for own in self.rows}) > 1:
             method += ". The rows' runs differ, and each test uses only those that its pair shares"

@@ -79,15 +79,27 @@ def _recipe(settings: Settings) -> Record:
 
 def code_digest(config: Record) -> str:
     """Covers the source of each class or function that a config names, and each file."""
-    digests = set()
-    for key, target in _targets(config):
-        with blaming(key):
-            digests.add(source_digest(get_object(target).__module__))
+    digests = set(_sources(config, with_ours=True).values())
     for value in flatten(config).values():
         if isinstance(value, str) and Path(value).suffix and Path(value).is_file():
             with Path(value).open("rb") as file:
                 digests.add(hashlib.file_digest(file, "sha256").hexdigest())
-    return digest(sorted(digests - {""}))[:8]
+    return digest(sorted(digests))[:8]
+
+
+def own_code(settings: Settings) -> dict[str, str]:
+    """The digest of each of the user's modules that a saved model needs to predict."""
+    model = settings.model
+    return _sources([model.network, model.features, model.estimator], with_ours=False)
+
+
+def _sources(config: object, with_ours: bool) -> dict[str, str]:
+    digests = {}
+    for key, target in _targets(config):
+        with blaming(key):
+            module = get_object(target).__module__
+            digests[module] = source_digest(module, with_ours)
+    return {module: found for module, found in digests.items() if found}
 
 
 def _targets(config: object, key: str = "") -> Iterator[tuple[str, str]]:

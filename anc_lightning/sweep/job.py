@@ -13,6 +13,7 @@ from anc_lightning.evaluation.scores import Predictions
 from anc_lightning.reporting.phrases import grouping
 from anc_lightning.study.results import write_fit
 from anc_lightning.sweep.fold import Fold, Outputs
+from anc_lightning.sweep.identity import own_code
 from anc_lightning.sweep.plan import PlannedFit
 from anc_lightning.training.tracking import RunDescription, tracking
 from anc_lightning.training.tuning import tune_process
@@ -51,6 +52,8 @@ def run_job(fit: PlannedFit, report_progress: Callable[[float], None]) -> None:
                 "seconds": time.perf_counter() - started,
                 "trained_on": len(rows.train),
             }
+            if code := own_code(fit.settings):
+                record["own_code"] = code
             predictions = Predictions(dataset.labels[rows.test], held_out, dataset.positive_index)
             tracker.log_held_out(predictions, dataset.classes, fold.title)
             write_fit(folder, (rows.test, held_out), (rows.validation, validated), record)

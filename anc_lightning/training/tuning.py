@@ -27,8 +27,8 @@ class Hardware:
     threads: int
 
     def __str__(self) -> str:
-        threads = f", {self.threads} threads" if self.accelerator == "cpu" else ""
-        return f"{self.accelerator}, {self.precision}{threads}"
+        threads = f", {self.threads} thread{'s' * (self.threads > 1)}"
+        return f"{self.accelerator}, {self.precision}{threads if self.accelerator == 'cpu' else ''}"
 
 
 def choose_hardware(accelerator: str, precision: str, threads: int | None) -> Hardware:

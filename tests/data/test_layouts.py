@@ -285,3 +285,11 @@ def test_a_table_and_the_files_that_it_names_are_watched(pictures, load):
     draw("scans/COVID/img0.png")
     new = load_slices("scans/COVID/img0.png", 32)
     assert (load(table).pixels == new).all(axis=(1, 2)).any()
+
+
+def test_a_hospitals_patient_folders_are_not_taken_for_classes(series, chest, load):
+    for number in range(6):
+        series(f"export/DICOM/PA{number}/ST0/SE0", chest(), PatientID=f"id{number}")
+    for path in ("export", "export/DICOM"):
+        with pytest.raises(UserError, match="are patients, give their labels in a sheet"):
+            load(path)

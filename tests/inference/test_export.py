@@ -11,6 +11,7 @@ import pytest
 import torch
 from hydra.utils import instantiate
 
+from anc_lightning.base.source import source_digest
 from anc_lightning.data import load_slices
 from anc_lightning.models.building import build, foreign_targets
 
@@ -107,10 +108,38 @@ def test_code_of_ones_own_runs_only_with_trust(train, export, predict, pictures,
     export("study", "--trust")
     assert "--trust" in predict("export", pictures(), status=1).err
     assert len(predict("export", "scans", "--trust").slices) == 12
+    assert "trust=True" in Path("export/MODEL_CARD.md").read_text()
 
     edit_index(network={"_target_": "os.mkdir", "_args_": ["ran"]})
     assert "names os.mkdir" in predict("export", "scans", out="other", status=1).err
     assert not Path("ran").exists()
+
+
+def test_weights_never_run_through_edited_code_unasked(
+    train, export, predict, pictures, monkeypatch
+):
+    def write(code):
+        Path("edited.py").write_text(
+            f"from anc_lightning.models import ANC\nclass Own(ANC): {code}"
+        )
+        source_digest.cache_clear()
+
+    monkeypatch.syspath_prepend(Path.cwd())
+    write("pass")
+    train("model.network._target_=edited.Own")
+    write("pass  # a comment changes nothing")
+    export("study", "--trust")
+    write("forward = lambda self, x: -ANC.forward(self, x)")
+    for model in ("study", "export"):
+        assert "edited, or code that it" in predict(model, pictures(), "--trust", status=1).err
+    assert "--edited" in export("study", "--trust", out="other", status=1).err
+    predict("export", "scans", "--trust", "--edited")
+
+
+def test_a_model_of_the_phantom_says_so_wherever_it_goes(train, export, predict, pictures):
+    train("model=rbfnn")
+    export("study")
+    assert "training slices are synthetic" in predict("export", pictures()).out
 
 
 @pytest.mark.parametrize(

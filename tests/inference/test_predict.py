@@ -253,3 +253,13 @@ def test_tables_are_read_with_predicts_own_options(trained, predict):
     model = load_model(trained.study, method="anc")
     table = model.predict("new", table="list.csv", columns={"path": "Bild", "label": "PCR"})
     assert table.label.tolist() == ["NonCOVID"]
+
+
+@pytest.mark.parametrize("patients", [1, 3])
+def test_too_few_patients_get_a_warning_and_one_no_interval(trained, predict, patients):
+    names = [
+        f"{c}/{c}{n}/{s}.png" for c in ("COVID", "NonCOVID") for n in range(patients) for s in "ab"
+    ]
+    result = predict(trained.study, new_pictures("new", names), *ANC)
+    assert f"A class has only {patients} of the patients" in result.out
+    assert pd.isna(pd.read_csv("out/summary.csv", index_col=0).low.accuracy) == (patients == 1)

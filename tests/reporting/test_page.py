@@ -16,6 +16,9 @@ from matplotlib.text import Text
 import anc_lightning.report
 from anc_lightning.reporting import page
 from anc_lightning.reporting.figures.canvas import wrapped
+from anc_lightning.reporting.figures.results import draw_results
+from anc_lightning.reporting.section import read_sections
+from anc_lightning.study.store import Study
 
 CLASSES = ["<b>x", "=1+1", "a_b%"]
 ODD_NAME = "[é] 肺 $a$ & #1 {~^} \\input --"
@@ -135,6 +138,9 @@ def test_latex_compiles_and_keeps_the_names(built):
             run, check=True, capture_output=True, env=os.environ | {"TEXMFVAR": str(Path.cwd())}
         )
         assert "Overfull" not in Path(f"{document}.log").read_text("latin-1")
+    labels = re.findall(r"newlabel{(.*?)}", Path("own.aux").read_text("latin-1"))
+    assert len(set(labels)) == len(labels)
+    assert {"tab:table8", "tab:table8-2"} < set(labels)
     source = Path("table8.tex").read_text()
     assert r"\$a\$ \& \#1 \{\textasciitilde{}\textasciicircum{}\} \textbackslash{}input" in source
 
@@ -159,6 +165,13 @@ def test_a_shared_report_has_no_image_path_or_id_and_spares_the_users_files(buil
     assert Path("study/report/index.html").read_text().count("<img") == len(pictures) / 2
     assert "dataset.path=PATH" in Path("study/report/methods.txt").read_text()
     assert Path("study/report/my-notes.txt").exists()
+
+
+def test_the_ranking_shows_each_interval_whole(stored):
+    sections = read_sections(Study(stored), None)
+    figure = next(own for own in draw_results(sections) if own.stem == "fig14-methods").figure
+    for axes, section in zip(figure.axes, sections, strict=True):
+        assert axes.get_xlim()[0] <= min(s.slices.interval("mcc")[0] for s in section.table8.rows)
 
 
 def test_a_finished_sweep_draws_again_only_what_is_missing(train):

@@ -9,6 +9,7 @@ from anc_lightning.data.finding import is_junk, reason_to_skip, walk
 from anc_lightning.data.layouts.listing import PARTS, Entry, Listing
 from anc_lightning.data.spelling import fold, tidy, unify
 
+AS_PATIENTS = "If its folders are patients, give their labels in a sheet, as dataset.table."
 LAYOUT = "It needs a folder per class, such as COVID/ and Normal/, or a table of labels."
 
 
@@ -65,7 +66,11 @@ def _class_folders(root: Path, shown: Path) -> list[str]:
         found = f"only one class, {classes[0]}" if classes else "no class folders"
         within = f" in {first_few(parts)}, which are parts of a split" if parts else ""
         deeper = not parts and classes and subfolders(root / folders[0])
-        hint = f" If the classes are in {shown / folders[0]}, give that." if deeper else ""
+        hint = (
+            f" If the classes are in {shown / folders[0]}, give that. {AS_PATIENTS}"
+            if deeper
+            else ""
+        )
         raise UserError(f"dataset.path {shown} holds {found}{within}. {LAYOUT}{hint}")
     return folders
 

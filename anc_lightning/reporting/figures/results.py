@@ -113,12 +113,13 @@ def _intervals(axes: Axes, rows: Sequence[Summary], indicator: str, bars: bool) 
             axes.text(
                 1.01, position, f"{value:z.1f}", va="center", transform=axes.get_yaxis_transform()
             )
-        axes.set_xlim(right=101)
     else:
         axes.hlines(positions, mean - sd, mean + sd, BLUE, linewidth=5, alpha=0.6)
         axes.locator_params("x", nbins=4)
     axes.hlines(positions, low, high, "black", linewidth=1)
     axes.plot(mean, positions, "o", color="black", markersize=3.5)
+    if bars:
+        axes.set_xlim(right=101)  # last, since it fixes the left limit too
     axes.set_xlabel(f"{HEADINGS[indicator]} (%)")
     axes.tick_params("y", length=0)
     axes.grid(axis="x", linewidth=0.4)
