@@ -22,6 +22,9 @@ def times(study: Study) -> pd.DataFrame:
         for method, own in study.methods.items():
             for key in study.fits(split, method):
                 fit = json.loads((study.fit_folder(key) / "fit.json").read_bytes())
+                if (curves := study.fit_folder(key) / "curves.csv").exists():
+                    # A resumed fit records only its last attempt, but all its epochs.
+                    fit["seconds"] = max(fit["seconds"], pd.read_csv(curves).seconds.sum())
                 names = {"split": about["label"], "method": own["label"], **fit["hardware"]}
                 rows.append(names | {"minutes": fit["seconds"] / 60})
     table = pd.DataFrame(rows)

@@ -19,8 +19,8 @@ def scores_table(scores: dict[int, NDArray[np.float64]]) -> pd.DataFrame:
     return pd.DataFrame(np.reshape([*scores.values()], (-1, len(COLUMNS))), list(scores), COLUMNS)
 
 
-def write_explanations(fit: Path, scores: pd.DataFrame, method: str) -> None:
-    scores.assign(method=method).to_csv(fit / _FILE, index_label="slice")
+def write_explanations(fit: Path, scores: pd.DataFrame, method: str, origin: str) -> None:
+    scores.assign(origin=origin, method=method).to_csv(fit / _FILE, index_label="slice")
 
 
 def read_explanations(fits: Iterable[Path]) -> pd.DataFrame | None:

@@ -48,7 +48,7 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
     validated, held_out = np.split(probabilities, [len(validation.labels)])
     if heatmaps:
         examples = heatmaps.log_held_out(module, held_out)
-        heatmaps.score_held_out(module)
+        heatmaps.score_held_out(module, origin)
         if fold.fit.key.run == 0:
             write_heatmaps(folder, examples)
     pd.DataFrame(curves.rows).assign(origin=origin).to_csv(folder / "curves.csv", index=False)

@@ -64,7 +64,7 @@ class LogHeatmaps(pl.Callback):
         arrays = (np.concatenate(part) for part in zip(*(s[1:] for s in sheets), strict=True))
         return Heatmaps(sheets[0].method, *arrays)
 
-    def score_held_out(self, module: SliceClassifier) -> None:
+    def score_held_out(self, module: SliceClassifier, origin: str) -> None:
         """Store and log how well the heatmaps find the lesions, where masks show any."""
         scores, masked = {}, self.dataset.lesions(self.parts.test)
         while batch := dict(islice(masked, _SCORED_AT_ONCE)):
@@ -73,7 +73,8 @@ class LogHeatmaps(pl.Callback):
                 digest = self.dataset.catalogue.digest[row]
                 scores[row] = score_explainers(own, lesions, self.crop, digest)
         if scores:
-            write_explanations(self.folder, table := scores_table(scores), str(self.gradcam))
+            table = scores_table(scores)
+            write_explanations(self.folder, table, str(self.gradcam), origin)
             self.tracker.log(table.mean().add_prefix("explanations/").to_dict())
 
     def _varied(self, rows: Rows, count: int) -> Rows:

@@ -28,7 +28,7 @@ class Case(NamedTuple):
 CASES = {
     f"{case.model}-{case.size}": case
     for case in [
-        Case("anc", 256, 3, 4),
+        Case("anc", 256, 8, 4),
         Case("anc", 128, 6, 10),
         Case("anc", 64, 16, 40),
         Case("resnet18", 128, 8, 12),

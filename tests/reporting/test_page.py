@@ -158,7 +158,7 @@ def test_a_shared_report_has_no_image_path_or_id_and_spares_the_users_files(buil
     assert leaked() >= set(secrets[:-1])
     assert command(anc_lightning.report.main, "study", "--share").status == 0
     assert not leaked()
-    pictures = [file.name for file in Path("study/report").glob("*.p[nd][gf]")]
+    pictures = [file.stem for file in Path("study/report").glob("*.p[nd][gf]")]
     assert {name.split("-")[0] for name in pictures} == {
         *["fig12", "fig13", "fig14", "curves", "confusion", "calibration"]
     }

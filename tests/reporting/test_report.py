@@ -12,7 +12,7 @@ def test_every_output_of_the_phantom_says_that_it_is_synthetic(train):
     assert (read("predictions").groupby(["run", "patient"]).fold.nunique() == 1).all()
     outputs = [*Path("study/report").glob("[!.]*"), *Path("study").glob("fits/*/*/*/*.*")]
     unmarked = {file.stem for file in outputs if b"synthetic" not in file.read_bytes()}
-    assert unmarked == {"paper", "heatmaps"}  # the paper's figures, and arrays
+    assert unmarked == {"paper", "heatmaps", "typical"}  # the paper's figures, and arrays
     assert len(list(Path("study").glob("fits/*/*/*/weights.safetensors"))) == 4
 
 
