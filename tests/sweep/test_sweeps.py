@@ -188,7 +188,7 @@ def test_the_official_split_scores_the_test_part(train, real_data):
 
 
 def test_anc_learns_the_phantom_and_nothing_from_permuted_labels(train):
-    recipe = ["dataset.patients=72", "dataset.slices=4", "protocol.folds=3", "protocol.epochs=12"]
+    recipe = ["dataset.patients=72", "dataset.slices=4", "protocol.folds=3", "protocol.epochs=20"]
     train("-m", "ablation=none,permuted_labels", "fold=0", "protocol.size=64", *recipe)
     right = predictions().eval("label == predicted").groupby(predictions().method).mean()
     assert right["anc"] > 0.75
