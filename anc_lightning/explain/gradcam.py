@@ -18,7 +18,7 @@ class GradCam:
     """The paper's Grad-CAM weighs each channel by its mean gradient.
 
     `elementwise` weighs each activation by its own gradient (HiResCAM). Before the last block the
-    mean is a poor summary, and often has the wrong sign at a lesion: docs/results.md has figures.
+    mean is a poor summary, and often has the wrong sign at a lesion: docs/heatmaps.md has figures.
     """
 
     layer: str
