@@ -85,8 +85,13 @@ def test_attention_maps_are_the_weights_that_the_network_applies():
 
 def test_heat_finds_the_phantoms_lesions_until_the_weights_are_randomised(train):
     narrow = ["model.network.widths=[16,16,16]", "model.network.repeats=[1,1,1]"]
-    settings = ["dataset.patients=48", "dataset.slices=4", "protocol.epochs=30", "protocol.folds=4"]
-    train(*narrow, *settings, "model.cam_layers=[]", "model.optimizer.lr=0.005", "fold=0")
+    settings = [
+        "dataset.patients=160",
+        "dataset.slices=2",
+        "protocol.epochs=30",
+        "protocol.folds=4",
+    ]
+    train("-m", *narrow, *settings, "model.cam_layers=[]", "model.optimizer.lr=0.005")
     networks = load_model("study").networks
     images, masks = (
         np.concatenate(part)
@@ -103,12 +108,12 @@ def test_heat_finds_the_phantoms_lesions_until_the_weights_are_randomised(train)
         pairs = zip(heat, masks, strict=True)
         return heat.ravel(), np.mean([score_explainers(*pair, Crop(), "0")[0, 0] for pair in pairs])
 
-    (network,) = networks.members
-    learnt, pointing = explain(network)
+    learnt, pointing = zip(*map(explain, networks.members), strict=True)
     torch.manual_seed(0)
-    for layer in network.modules():
+    for layer in torch.nn.ModuleList(networks.members).modules():
         getattr(layer, "reset_parameters", lambda: None)()
-    random, random_pointing = explain(network)
-    assert pointing > 0.5
-    assert random_pointing < 0.2
-    assert abs(np.corrcoef(learnt, random)[0, 1]) < 0.3
+    random, random_pointing = zip(*map(explain, networks.members), strict=True)
+    # Means of four fits: one alone points anywhere from 0.3 to 1, as its rounding falls.
+    assert np.mean(pointing) > 0.35
+    assert np.mean(random_pointing) < 0.1
+    assert abs(np.corrcoef(np.ravel(learnt), np.ravel(random))[0, 1]) < 0.3
