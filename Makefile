@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
 unexport DATA ARGS # or make would expand what they hold
 
-.PHONY: help setup reproduce-table8 test lint benchmark
+.PHONY: help setup reproduce-table8 test test-slow lint benchmark
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-17s %s\n", $$1, $$2}' Makefile
@@ -20,8 +21,11 @@ reproduce-table8: $(INSTALLED) ## The paper's tables and figures. [DATA=name-or-
 	exec $(BIN)/python -m anc_lightning.train +experiment=table8 "$$@" \
 		$(if $(PROTOCOL),protocol=$(PROTOCOL)) $(value ARGS)
 
-test: $(INSTALLED) ## Run the tests. Those on real CT need ANC_TEST_DATA
-	$(BIN)/python -m pytest
+test: $(INSTALLED) ## Run the quick tests
+	$(PYTEST) -m "not slow"
+
+test-slow: $(INSTALLED) ## Run the tests of signals, launchers, convergence and, with ANC_TEST_DATA, real CT
+	$(PYTEST) -m slow
 
 lint: $(INSTALLED) ## Run ruff on all code, and mypy on the source
 	$(BIN)/ruff check .

@@ -18,6 +18,9 @@ pytest_plugins = ["tests.scan_fixtures", "tests.wandb_fixtures"]
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+# A core for each test, and for the commands that it starts. Nothing has loaded torch yet.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 TINY = ["protocol.size=32", "protocol.epochs=1", "protocol.runs=1", "protocol.folds=2"]
 
 
@@ -35,6 +38,12 @@ def tiny(overrides):
         "study=study",
     ]
     return [*(item for item in defaults if item.partition("=")[0] not in given), *overrides]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
