@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from hypothesis import settings
 from PIL import Image
 
 import anc_lightning.train
+from anc_lightning.base.source import source_digest
 from anc_lightning.sweep.datasets import forget_dataset
 
 pytest_plugins = ["tests.scan_fixtures", "tests.wandb_fixtures"]
@@ -38,6 +40,24 @@ def tiny(overrides):
         "study=study",
     ]
     return [*(item for item in defaults if item.partition("=")[0] not in given), *overrides]
+
+
+def train_in(folder, *arguments):
+    """For a fixture that tests share, which cannot use the `train` of one test."""
+    forget_dataset()
+    with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder):
+        patch.setattr(sys, "argv", ["anc", *arguments])
+        anc_lightning.train.main()
+
+
+@contextlib.contextmanager
+def as_a_new_process(module):
+    """Find a module in the working folder, and then forget all about it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path.cwd())
+        yield
+    sys.modules.pop(module, None)
+    source_digest.cache_clear()
 
 
 def pytest_collection_modifyitems(items):

@@ -83,6 +83,7 @@ def test_attention_maps_are_the_weights_that_the_network_applies():
     )
 
 
+@pytest.mark.slow
 def test_heat_finds_the_phantoms_lesions_until_the_weights_are_randomised(train):
     narrow = ["model.network.widths=[16,16,16]", "model.network.repeats=[1,1,1]"]
     settings = [

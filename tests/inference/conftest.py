@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +6,7 @@ import pytest
 
 import anc_lightning.export
 import anc_lightning.predict
+from tests.conftest import train_in
 
 
 @pytest.fixture(scope="session")
@@ -15,14 +14,14 @@ def trained(tmp_path_factory, write_pictures):
     """A network, an estimator and a control on eight patients, with an uneven crop."""
     folder = tmp_path_factory.mktemp("secret-home")
     scans = write_pictures(folder / "secret-ward", ("COVID", "NonCOVID"), count=12, per_patient=3)
-    command = [
-        *[sys.executable, "-m", "anc_lightning.train", "-m", "model=anc,rbfnn,control_histogram"],
+    train_in(
+        folder,
+        *["-m", "model=anc,rbfnn,control_histogram"],
         *["dataset=custom", f"dataset.path={scans}", "dataset.crop=[2,10,6,4]", "dataset.slices=4"],
         *["protocol=demo", "protocol.size=32", "protocol.epochs=6", "protocol.folds=2"],
         *["protocol.validation=0", "logger.mode=disabled", "report.page=false", "study=study"],
         "cache=cache",
-    ]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    )
     stored = pd.read_csv(folder / "study/report/predictions.csv")
     stored["path"] = [str(scans / path) for path in stored.path]
     return SimpleNamespace(study=folder / "study", scans=scans, stored=stored)

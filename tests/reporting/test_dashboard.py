@@ -31,6 +31,7 @@ def test_a_sweep_ends_with_one_summary_run_that_names_no_file(train, pictures, t
         assert secret.encode() not in content
 
 
+@pytest.mark.slow
 def test_an_offline_study_is_synced_later_and_its_workspace_saved_once(
     train, start_train, service, monkeypatch
 ):

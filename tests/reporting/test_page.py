@@ -19,6 +19,7 @@ from anc_lightning.reporting.figures.canvas import wrapped
 from anc_lightning.reporting.figures.results import draw_results
 from anc_lightning.reporting.section import read_sections
 from anc_lightning.study.store import Study
+from tests.conftest import train_in
 
 CLASSES = ["<b>x", "=1+1", "a_b%"]
 ODD_NAME = "[é] 肺 $a$ & #1 {~^} \\input --"
@@ -32,7 +33,7 @@ def stored(tmp_path_factory, write_pictures):
     for file in root.rglob("img*.png"):
         file.rename(file.with_name(f"<i>{file.name}"))
     common = [
-        *[sys.executable, "-m", "anc_lightning.train", "+experiment=table8", "study=study"],
+        *["+experiment=table8", "study=study"],
         *["model=anc,rbfnn,control_border", "protocol=demo", "protocol.size=32"],
         *["protocol.epochs=2", "protocol.runs=2", "protocol.folds=2", "report.page=false"],
         *["logger.mode=disabled", f"cache={folder / 'cache'}"],
@@ -40,7 +41,7 @@ def stored(tmp_path_factory, write_pictures):
     own = ["dataset=custom", f"dataset.path={root}", f"dataset.name={ODD_NAME}"]
     for dataset in (own, ["dataset.patients=12", "model.title=A rather long name for a model"]):
         models = ["model=elm_ba"] * (dataset is not own)
-        subprocess.run([*common, *dataset, *models], cwd=folder, check=True, capture_output=True)
+        train_in(folder, *common, *dataset, *models)
     shutil.rmtree(root)
     shutil.rmtree(folder / "cache")
     return folder / "study"

@@ -30,6 +30,7 @@ def stored(study="study"):
 
 
 @needs_proc
+@pytest.mark.slow
 def test_signals_leave_no_process_and_a_rerun_equals_an_unbroken_sweep(train, start_train):
     sweep = ["-m", "protocol.folds=4", "trainer.threads=1", "trainer.checkpoint_seconds=0"]
     for number, launcher, status in [

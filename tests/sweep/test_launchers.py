@@ -55,6 +55,7 @@ class Witness(LogisticRegression):
 """
 
 
+@pytest.mark.slow
 def test_joblib_gives_each_worker_a_gpu_and_its_threads_and_shows_a_failure_once(
     train, monkeypatch
 ):
@@ -97,6 +98,7 @@ class PreEmpted(ANC):
 """
 
 
+@pytest.mark.slow
 def test_a_requeued_job_goes_on_from_its_checkpoint(train, monkeypatch):
     Path("pre_empted.py").write_text(PRE_EMPTED)
     monkeypatch.syspath_prepend(Path.cwd())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import skops.io
 
 from anc_lightning.data.dataset import Phantom, load_dataset
@@ -19,6 +20,7 @@ NINE = "elm_ba rbfnn we_bbo wre dcnn_sp googlenet_cod resnet18 resnet50 covnet"
 CONTROLS = ["control_metadata", "control_histogram", "control_border"]
 
 
+@pytest.mark.slow
 def test_make_reproduces_table_8_on_any_path_without_a_download(pictures, tmp_path):
     root = pictures("my scans, 'a' $(b) é", per_patient=1)
     arguments = (

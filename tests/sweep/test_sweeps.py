@@ -13,6 +13,7 @@ from anc_lightning.models import ANC
 from anc_lightning.sweep import progress
 from anc_lightning.sweep.forecast import Forecast
 from anc_lightning.training.callbacks import ReportProgress
+from tests.conftest import as_a_new_process
 
 
 def predictions(study="study"):
@@ -36,7 +37,7 @@ def test_a_sweep_runs_the_users_fits_and_then_only_the_missing_ones(train):
 
 
 def test_each_setting_gets_its_own_number_of_folds(train):
-    train("-m", "protocol.folds=2,3")
+    train("-m", "model=rbfnn", "protocol.folds=2,3")
     assert predictions().groupby("split").fold.nunique().tolist() == [2, 3]
 
 
@@ -108,6 +109,7 @@ def test_a_resumed_fit_equals_an_unbroken_one(train, monkeypatch, augmentation, 
     assert not list(Path("study/unfinished").iterdir())
 
 
+@pytest.mark.slow
 def test_sigterm_exits_non_zero_and_keeps_what_finished(train, start_train):
     process = start_train(
         "-m", "protocol.epochs=1,100000", "fold=0", "trainer.checkpoint_seconds=0"
@@ -121,6 +123,7 @@ def test_sigterm_exits_non_zero_and_keeps_what_finished(train, start_train):
     assert "1 finished, 0 to run" in train().out
 
 
+@pytest.mark.slow
 def test_two_identical_sweeps_at_once_run_each_fit_once(start_train):
     processes = [start_train("-m", "protocol.runs=3", "trainer.threads=1") for _ in range(2)]
     outs, errs = zip(*(process.communicate() for process in processes), strict=True)
@@ -129,12 +132,12 @@ def test_two_identical_sweeps_at_once_run_each_fit_once(start_train):
     assert len(predictions()) == 3 * 24
 
 
-def test_an_edit_to_the_models_code_is_a_new_method(start_train):
+def test_an_edit_to_the_models_code_is_a_new_method(train):
     source = Path(ANC.forward.__code__.co_filename).read_text()
-    own = ["model.network._target_=own_model.ANC"]
     for code in (source, source.replace("2 * slices - 1", "slices")):
         Path("own_model.py").write_text(code)
-        assert "0 finished, 1 to run" in start_train(*own).communicate()[0]
+        with as_a_new_process("own_model"):
+            assert "0 finished, 1 to run" in train("model.network._target_=own_model.ANC").out
     assert predictions().method.nunique() == 2
 
 
@@ -187,6 +190,7 @@ def test_the_official_split_scores_the_test_part(train, real_data):
     assert sorted(Path(path).name for path in predictions().path) == sorted(listed)
 
 
+@pytest.mark.slow
 def test_anc_learns_the_phantom_and_nothing_from_permuted_labels(train):
     recipe = ["dataset.patients=72", "dataset.slices=4", "protocol.folds=3", "protocol.epochs=20"]
     train("-m", "ablation=none,permuted_labels", "fold=0", "protocol.size=64", *recipe)

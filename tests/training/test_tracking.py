@@ -30,6 +30,7 @@ def test_a_fit_that_failed_once_leaves_one_run(train, monkeypatch):
 
 
 @pytest.mark.parametrize("midway", [False, True])
+@pytest.mark.slow
 def test_training_goes_on_while_wandb_is_down_and_is_synced_later(
     train, service, monkeypatch, midway
 ):
