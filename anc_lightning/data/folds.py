@@ -132,31 +132,53 @@ def assign_folds(catalogue: pd.DataFrame, split: Split, run: int) -> NDArray[np.
 def partition(
     catalogue: pd.DataFrame, kind: str, held_out: NDArray[np.bool_], validation: float, seed: int
 ) -> Partition:
-    """Take a share of each class's patients out of the training folds, and check the result."""
+    """Take a share of each class's patients out of the training folds, and check the result.
+
+    A site or an official part may share patients with another. The held-out slices are all scored,
+    so such a patient's other slices are left out.
+    """
+    units = kept_together(catalogue, kind)
+    usable = ~np.isin(units, units[held_out]) if kind in ("official", "site") else ~held_out
     if kind == "official":
-        validating = (catalogue.part == "validation").to_numpy()
+        validating = usable & (catalogue.part == "validation").to_numpy()
     else:
-        units = kept_together(catalogue, kind)
-        candidates = _unit_labels(catalogue.label.to_numpy()[~held_out], units[~held_out])
+        candidates = _unit_labels(catalogue.label.to_numpy()[usable], units[usable])
         rng = np.random.default_rng(seed)
         chosen: list[int] = []
         for _, members in candidates.groupby(candidates):
             count = max(round(validation * len(members)), int(validation > 0))
             chosen.extend(rng.permutation(members.index)[: min(count, len(members) - 1)])
-        validating = np.isin(units, chosen) & ~held_out
-    parts = Partition(*map(np.flatnonzero, (~held_out & ~validating, validating, held_out)))
+        validating = np.isin(units, chosen) & usable
+    training = usable & ~np.isin(units, units[validating])
+    parts = Partition(*map(np.flatnonzero, (training, validating, held_out)))
 
     if kind == "patient" and (shared := count_shared(catalogue, parts)):
         raise UserError(
             f"{shared} patients or sets of near-duplicates lie on two sides of a saved fold, so "
             "the study's splits folder was edited or damaged. Restore it, or start another study."
         )
-    if len(parts.test) == 0 or set(catalogue.label) != set(catalogue.label.iloc[parts.train]):
+    untrained = sorted(set(catalogue.label) - set(catalogue.label[training]))
+    if untrained and set(untrained) <= set(catalogue.label[~(training | validating | held_out)]):
+        raise UserError(
+            f"protocol.split={kind} leaves no {untrained[0]} to train on, since its patients are "
+            "held out too. If one id stands for different people, give each an id of their own. "
+            "Otherwise use protocol.split=patient."
+        )
+    if len(parts.test) == 0 or untrained:
         raise UserError(
             "a fold has no slices to score, or leaves a class with none to train on. "
             "Lower protocol.folds or protocol.validation, or add patients."
         )
     return parts
+
+
+def count_left_out(catalogue: pd.DataFrame, split: Split) -> tuple[int, int]:
+    """The patients at two sites or in two official parts, and the slices that some fit skips."""
+    folds, skipped = assign_folds(catalogue, split, 0), set[int]()
+    for fold in range(split.folds):
+        parts = partition(catalogue, split.kind, folds == fold, 0, 0)
+        skipped |= set(catalogue.index.difference(np.concatenate(list(vars(parts).values()))))
+    return catalogue.group[list(skipped)].nunique(), len(skipped)
 
 
 def count_shared(catalogue: pd.DataFrame, parts: Partition) -> int:

@@ -17,7 +17,7 @@ from anc_lightning.data.patients import assign_patients, usable_ids
 from anc_lightning.data.readers.headers import Header, Unreadable
 from anc_lightning.data.scans import Scan, ScanFile, gather_scans, read_headers, refuse_unreadable
 from anc_lightning.data.series import is_elsewhere
-from anc_lightning.data.spelling import fold, unify
+from anc_lightning.data.spelling import fold, fold_place, unify
 from anc_lightning.data.tables import SUFFIXES
 
 _FEW_CLASSES = 5  # so many may each have been anonymised to one PatientID
@@ -118,7 +118,7 @@ def _identify(
     patients = [entry.patient for entry in entries]
     sites = [e.site or (headers[e.path].site if e.path in headers else "") for e in entries]
     labels = [entry.label for entry in entries]
-    columns = zip(entries, unify(labels), unify(patients), unify(sites), strict=True)
+    columns = zip(entries, unify(labels), unify(patients), unify(sites, fold_place), strict=True)
     return [e._replace(label=a, patient=b, site=c) for e, a, b, c in columns], notes + more
 
 

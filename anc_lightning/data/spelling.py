@@ -1,8 +1,9 @@
 """Treat the ways in which people type one name as that name."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 
 def tidy(text: str) -> str:
@@ -16,9 +17,16 @@ def fold(text: str) -> str:
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
-def unify(values: Sequence[str]) -> list[str]:
-    """Give each value the commonest spelling of those that `fold` alike."""
+def fold_place(text: str) -> str:
+    """The same too for names that differ in punctuation or accents. Site 1.1 is not site 11."""
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", fold(text)))
+    spaced = "".join(" " if unicodedata.category(letter)[0] == "P" else letter for letter in bare)
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(spaced.split())) or text
+
+
+def unify(values: Sequence[str], key: Callable[[str], str] = fold) -> list[str]:
+    """Give each value the commonest spelling of those that have its `key`."""
     counts = Counter(values)
-    folded = {value: fold(value) for value in counts}
+    folded = {value: key(value) for value in counts}
     commonest = {folded[value]: value for value in sorted(counts, key=lambda v: (counts[v], v))}
     return [commonest[folded[value]] for value in values]
