@@ -15,7 +15,7 @@ import anc_lightning.train
 from anc_lightning.base.source import source_digest
 from anc_lightning.sweep.datasets import forget_dataset
 
-pytest_plugins = ["tests.scan_fixtures", "tests.wandb_fixtures"]
+pytest_plugins = ["tests.scan_fixtures", "tests.study_fixtures", "tests.wandb_fixtures"]
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from anc_lightning.data.dataset import METADATA, Dataset
 from anc_lightning.data.folds import Split, assign_folds
-from anc_lightning.evaluation.scores import Predictions, bootstrap, interval
+from anc_lightning.evaluation.scores import Predictions, estimate
 from anc_lightning.evaluation.shortcuts import is_shortcut
 from anc_lightning.models import controls
 
@@ -69,12 +69,11 @@ def _score(
         cells = np.ix_(held_out, estimator.classes_)
         probabilities[cells] = estimator.predict_proba(features[held_out])
     predictions = Predictions(dataset.labels, probabilities, dataset.positive_index)
-    scores = predictions.scores()
-    draws = bootstrap([predictions], dataset.catalogue.group.to_numpy())
-    balanced = 100 * scores["balanced_accuracy"]
-    low, high = interval(100 * draws["balanced_accuracy"])
+    scores = estimate([predictions], dataset.catalogue.group.to_numpy(), [folds])
+    balanced = 100 * scores["balanced_accuracy"].mean
+    low, high = (100 * end for end in scores["balanced_accuracy"].interval())
     return {
-        "accuracy": 100 * scores["accuracy"],
+        "accuracy": 100 * scores["accuracy"].mean,
         "balanced_accuracy": balanced,
         "low": low,
         "high": high,

@@ -1,6 +1,6 @@
-"""Score each run's pooled predictions, and bootstrap the mean of the runs by patient."""
+"""Score each run's pooled predictions, and estimate the mean of the runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anc_lightning.evaluation.confusion import Values, from_confusion, further_from_confusion
+from anc_lightning.evaluation.uncertainty import Basis, Estimate, Numbers, jackknife
 
 MAIN = ("sensitivity", "specificity", "precision", "accuracy", "f1", "mcc", "fmi", "auc")
 FURTHER = ("balanced_accuracy", "npv", "pr_auc", "brier")
 INDICATORS = MAIN + FURTHER
-DRAWS = 2000
-_WEIGHTS_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,14 @@ class Predictions:
         count = self.probabilities.shape[1]
         confusion = totals[:, 1:].reshape(-1, count, count)
         auc, pr_auc = np.mean([ranking.areas(weights) for ranking in self._rankings], axis=0)
-        return (
+        scores = (
             from_confusion(confusion, self.positive)
             | further_from_confusion(confusion, self.positive)
             | {"auc": auc, "pr_auc": pr_auc, "brier": totals[:, 0] / weights.sum(1)}
         )
+        # With one true class, the convention's 0 would make a perfect method look like a coin.
+        scores["mcc"][np.count_nonzero(confusion.sum(2), axis=1) < 2] = np.nan
+        return scores
 
     @property
     def confusion(self) -> NDArray[np.int64]:
@@ -100,38 +102,42 @@ def _running_sum(weights: Values) -> Values:
     return sums
 
 
-def bootstrap(runs: Sequence[Predictions], groups: NDArray[np.int64]) -> dict[str, Values]:
-    """The runs' mean of each indicator, in each draw of groups. A draw applies to every run."""
-    means: dict[str, list[Values]] = {name: [] for name in INDICATORS}
-    for weights in _draws(groups):
-        scores = [run.weighted_scores(weights) for run in runs]
-        for name in INDICATORS:
-            means[name].append(np.mean([score[name] for score in scores], axis=0))
-    return {name: np.concatenate(values) for name, values in means.items()}
+def estimate(
+    runs: Sequence[Predictions], groups: Numbers, folds: Sequence[Numbers]
+) -> dict[str, Estimate]:
+    """Every indicator, for runs on the same slices. `folds` has each run's fold of each slice."""
+    bases = [_bases(run, groups) for run in runs]
+    means = {name: Basis(*np.mean([own[name] for own in bases], 0)) for name in runs[0].scores()}
+    return jackknife([run.weighted_scores for run in runs], groups, folds, means)
 
 
-def bootstrap_means(values: Values, groups: NDArray[np.int64]) -> Values:
-    """The mean of each column of `values`, which has a row for each slice, in each draw."""
-    return np.vstack([weights @ values / weights.sum(1)[:, None] for weights in _draws(groups)])
+def patients_of_each_class(run: Predictions, groups: Numbers) -> Values:
+    return _count(groups, (run.labels == k for k in range(run.probabilities.shape[1])))
 
 
-def _draws(groups: NDArray[np.int64]) -> Iterator[Values]:
-    """How often each slice counts in each draw, some draws at a time.
+def _bases(run: Predictions, groups: Numbers) -> dict[str, Basis]:
+    """Sensitivity rests on the sick alone, and precision on those who were called sick."""
 
-    The same groups always get the same draws, so two methods' values are paired.
-    """
-    _, members = np.unique(groups, return_inverse=True)
-    count = members.max() + 1
-    rng = np.random.default_rng(0)
-    chunks = min(DRAWS, 1 + DRAWS * len(groups) // _WEIGHTS_AT_ONCE)
-    for draws in np.array_split(np.arange(DRAWS), chunks):
-        picks = rng.integers(count, size=(len(draws), count)) + count * (draws - draws[0])[:, None]
-        drawn = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
-        yield drawn.astype(np.float64).take(members, 1)
+    def averaged(counts: Values) -> Basis:
+        """A mean of shares is as uncertain as one share of so many."""
+        return Basis(len(counts) ** 2 / (1 / counts).sum() if counts.all() else 0, counts.min())
+
+    def of(classes: Numbers, inside: bool) -> Basis:
+        return averaged(_count(groups, ((classes == k) == inside for k in run.scored_classes)))
+
+    predicted, each = run.probabilities.argmax(1), patients_of_each_class(run, groups)
+    classes, everyone = averaged(each[each > 0]), len(np.unique(groups))
+    return {
+        **dict.fromkeys(["sensitivity", "f1", "fmi", "pr_auc"], of(run.labels, True)),
+        **dict.fromkeys(["auc", "balanced_accuracy"], classes),
+        "mcc": classes._replace(worst=-1),
+        "specificity": of(run.labels, False),
+        "precision": of(predicted, True),
+        "npv": of(predicted, False),
+        "accuracy": Basis(everyone, everyone),
+        "brier": Basis(everyone, everyone, worst=1 if len(each) == 2 else 2, best=0),
+    }
 
 
-def interval(draws: Values) -> tuple[float, float]:
-    """The 95% percentile interval. A draw without one of the classes may be undefined."""
-    defined = draws[~np.isnan(draws)]
-    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
-    return float(low), float(high)
+def _count(groups: Numbers, subsets: Iterable[NDArray[np.bool_]]) -> Values:
+    return np.array([len(np.unique(groups[rows])) for rows in subsets], np.float64)

@@ -12,7 +12,7 @@ from anc_lightning.reporting.phrases import (
     method_name,
     number,
     resampled,
-    span,
+    signed,
 )
 from anc_lightning.reporting.section import Section
 from anc_lightning.reporting.summary import Summary
@@ -77,8 +77,6 @@ def site_table(section: Section) -> Iterator[Table]:
     for site, scores in summary.sites.items():
         count = len(scores.predictions[0].labels)
         cells = [interval_cell(scores, name) for name in _BY_SITE]
-        if len(set(scores.predictions[0].labels)) == 1:  # then its 0 is only a convention
-            cells[_BY_SITE.index("mcc")] = "undefined"
         rows.append([site, str(count), *cells])
         values.append(
             {**summary.names, "site": site, "slices": count, **score_values(scores, _BY_SITE)}
@@ -91,8 +89,8 @@ def site_table(section: Section) -> Iterator[Table]:
         f"{method_name(summary.method)} at each site of {section.name}",
         ["Site", "Slices", *(HEADINGS[name] for name in _BY_SITE)],
         rows,
-        f"In percent, per slice, with 95% intervals that resample {resampled(section.dataset)}. "
-        f"{unseen if section.split['kind'] == 'site' else seen}",
+        f"In percent, per slice, with 95% intervals that allow for the luck of "
+        f"{resampled(section.dataset)}. {unseen if section.split['kind'] == 'site' else seen}",
         pd.DataFrame(values),
     )
 
@@ -115,13 +113,13 @@ def leakage(section: Section, sections: Sequence[Section]) -> Iterator[Table]:
         for name in HEADLINE:
             means = {"by_slice": leaky.mean(name), "by_patient": sound.mean(name)}
             test = leaky.against(sound, name)
-            gain = f"{test.difference:+z.1f} ({span(test.low, test.high)})"
+            gain = signed(test.difference, test.low, test.high)
             method = method_name(own.method)
             rows.append(
                 [method, HEADINGS[name], *(number(mean, 1) for mean in means.values()), gain]
             )
             values.append({**own.names, "indicator": name, **means, **test._asdict()})
-            if own is section.reference and name == "accuracy":
+            if own is section.reference and name == "accuracy" and not leaky.untestable:
                 flatters = "flatters" if test.low > 0 else "does not detectably flatter"
                 sentences.append(
                     f"Splitting by slice {flatters} {method}: accuracy {gain} points against "
@@ -133,8 +131,8 @@ def leakage(section: Section, sections: Sequence[Section]) -> Iterator[Table]:
         f"What a split by slice adds on {dataset_name(section.dataset)}",
         ["Method", "Indicator", "By slice", f"By {unit}", "Added (95%)"],
         rows,
-        f"In percent, over {section.split['folds']} folds. The intervals are of a paired "
-        f"bootstrap of {resampled(section.dataset)}. Quote the figures by {unit}.",
+        f"In percent, over {section.split['folds']} folds. The intervals allow for the luck "
+        f"of {section.luck}. Quote the figures by {unit}.",
         pd.DataFrame(values).drop(columns="split"),
         warnings=tuple(sentences),
     )

@@ -6,12 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from anc_lightning.evaluation.significance import (
-    ALPHA,
-    Difference,
-    corrected_t_test,
-    holm,
-)
+from anc_lightning.evaluation.significance import holm
+from anc_lightning.evaluation.uncertainty import ALPHA
 from anc_lightning.reporting.phrases import is_control
 from anc_lightning.reporting.summary import Scores, Summary
 
@@ -27,16 +23,15 @@ class Comparison:
     @cached_property
     def slice_tests(self) -> pd.DataFrame:
         """By method. Differences are the method's less its reference's, in points."""
-        return self._adjusted([_test_slices(*pair) for pair in self.against.items()])
+        pairs = self.against.items()
+        return self._adjusted([_test(a, b, a.slices, b.slices) for a, b in pairs])
 
     @cached_property
     def patient_tests(self) -> pd.DataFrame:
-        tests = [
-            _named(own, other) | _test_draws(own.patients, other.patients)
-            for own, other in self.against.items()
-            if own.patients and other.patients and _shared_runs(own, other)
-        ]
-        return self._adjusted(tests)
+        pairs = self.against.items()
+        return self._adjusted(
+            [_test(a, b, a.patients, b.patients) for a, b in pairs if a.patients and b.patients]
+        )
 
     def _adjusted(self, tests: list[dict[str, object]]) -> pd.DataFrame:
         """Holm's correction covers the table, without its controls."""
@@ -56,27 +51,14 @@ def verdict(test: pd.Series) -> str:
     return "better" if test.difference > 0 else "worse"
 
 
-def _shared_runs(own: Summary, other: Summary) -> int:
-    return len(set(own.results.complete_runs) & set(other.results.complete_runs))
-
-
-def _named(own: Summary, other: Summary) -> dict[str, object]:
-    return {**own.names, "against": other.method["label"]}
-
-
-def _test_slices(own: Summary, other: Summary) -> dict[str, object]:
-    folds = own.results.split["folds"]
-    if folds == 1:
-        return _named(own, other) | _test_draws(own.slices, other.slices)
-    differences = (own.fold_mcc - other.fold_mcc).dropna()  # of the runs that both have
-    untested = Difference(*[np.nan] * 4)
-    test = corrected_t_test(differences, folds) if len(differences) else untested
-    return _named(own, other) | {"test": "corrected t", "folds": len(differences), **test._asdict()}
-
-
-def _test_draws(own: Scores, other: Scores) -> dict[str, object]:
-    row: dict[str, object] = {"test": "paired bootstrap"}
+def _test(method: Summary, reference: Summary, ours: Scores, theirs: Scores) -> dict[str, object]:
+    row: dict[str, object] = {
+        **method.names,
+        "against": reference.method["label"],
+        "test": "not tested" if ours.untestable else "jackknife t",
+        "not_tested": ours.untestable,
+        "folds": len(ours.paired_runs(theirs)[0]) * method.results.split["folds"],
+    }
     for name, prefix in [("mcc", ""), ("auc", "auc_")]:
-        test = own.against(other, name)
-        row |= {prefix + key: value for key, value in test._asdict().items()}
+        row |= {prefix + key: value for key, value in ours.against(theirs, name)._asdict().items()}
     return row

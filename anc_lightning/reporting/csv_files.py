@@ -13,7 +13,8 @@ from anc_lightning.reporting.summary import Summary
 
 _WHOSE = ["dataset", "origin", "groups", "split", "method"]
 _INTERVAL = ["indicator", "mean", "sd", "low", "high"]
-_TEST = ["against", "table", "test", "difference", "low", "high", "p", "p_holm"]
+_FIGURES = ["difference", "low", "high", "p", "p_holm"]
+_TEST = ["against", "table", "test", *_FIGURES, *(f"auc_{name}" for name in _FIGURES), "not_tested"]
 
 
 def csv_files(report: Report) -> dict[str, str]:
@@ -33,7 +34,9 @@ def csv_files(report: Report) -> dict[str, str]:
         tables["patient-summary"] = _stacked(overall, _INTERVAL)
         tables["patient-comparisons"] = _stacked((c.patient_tests for c in comparisons), _TEST)
         if not share:
-            rows = (_with_classes(own, own.patient_predictions) for own in by_patient)
+            rows = (
+                _with_classes(s, s.patient_predictions.drop(columns="fold")) for s in by_patient
+            )
             tables["patient-predictions"] = _stacked(rows, [])
     if by_site := [(own, *pair) for own in scored for pair in own.sites.items()]:
         overall = (

@@ -1,13 +1,11 @@
 """Say in sentences what a section's figures show, and what may make them mislead."""
 
-import numpy as np
-
 from anc_lightning.base.errors import first_few
-from anc_lightning.evaluation.shortcuts import CONTROLS, shortcut_warning
+from anc_lightning.evaluation.shortcuts import CONTROLS, is_shortcut, shortcut_warning
 from anc_lightning.reporting.comparison import verdict
 from anc_lightning.reporting.phrases import (
     caveats,
-    difference_span,
+    is_control,
     listed,
     method_name,
     p_is,
@@ -30,11 +28,22 @@ def answer(section: Section) -> list[str]:
         leads = f"the highest MCC of {len(ranked)} methods," if len(ranked) > 1 else "an MCC of"
         sentences.append(f"{method_name(best.method)} has {leads} {score}.")
     tested = _against_reference(section) + ablation_verdicts(section, only_attention=True)
-    if tested and 1 < section.split["folds"] <= (folds := len(section.reference.fold_mcc)) < 10:
-        tested.append(
-            f"On {folds} folds the test can miss even a large difference: raise protocol.runs."
-        )
+    if tested and not section.reference.slices.untestable:
+        tested += _reach_of_tests(section)
     return sentences + tested
+
+
+def _reach_of_tests(section: Section) -> list[str]:
+    folds, runs = section.split["folds"], len(section.reference.slices.runs)
+    if section.split["kind"] == "site":
+        return [f"On {folds} sites the test can miss even a large difference."] * (folds < 5)
+    if folds * runs == 1:
+        return [
+            "With one fit of each, the tests compare these fitted models, and another seed may "
+            "change the verdict: raise protocol.runs."
+        ]
+    few = f"On {folds * runs} fits of each, the test can miss a moderate difference"
+    return [f"{few}: raise protocol.runs."] * (folds * runs < 10)
 
 
 def _against_reference(section: Section) -> list[str]:
@@ -44,11 +53,12 @@ def _against_reference(section: Section) -> list[str]:
         for own in section.methods
         if own is not section.reference
     }
+    untestable = section.reference.slices.untestable
     headings = {
         "better": f"Significantly better than {reference}",
         "worse": f"Significantly worse than {reference}",
         "no detectable difference": f"No detectable difference from {reference}",
-        "not tested": f"Not tested, having no complete run in common with {reference}",
+        "not tested": f"Not tested against {reference}, since {untestable}",
     }
     return [
         f"{heading}: {first_few(names, 12)}."
@@ -62,15 +72,13 @@ def ablation_verdicts(section: Section, only_attention: bool = False) -> list[st
     for own, parent in section.table7.against.items():
         test = section.table7.slice_tests.loc[own.method["label"]]
         is_attention = own.method["ablation"]["name"] == "no_attention"
-        if np.isnan(test.p_holm) or (only_attention and not is_attention):
+        if is_control(own.method) or (only_attention and not is_attention):
             continue
-        effects = {"better": "did harm", "worse": "helped"}
+        effects = {"better": "did harm", "worse": "helped", "not tested": "was not tested"}
         effect = effects.get(verdict(test), "made no detectable difference")
         name, other = method_name(own.method), method_name(parent.method)
-        evidence = (
-            f"{test.difference:+z.1f} points of MCC (95% interval "
-            f"{difference_span(test.low, test.high)}; adjusted {p_is(test.p_holm)})"
-        )
+        spread = f"95% interval {span(test.low, test.high)}; adjusted {p_is(test.p_holm)}"
+        evidence = f"{test.difference:+z.1f} points of MCC ({test.not_tested or spread})"
         if is_attention:
             sentences.append(f"Attention {effect}: {name} differs from {other} by {evidence}.")
         else:
@@ -80,6 +88,7 @@ def ablation_verdicts(section: Section, only_attention: bool = False) -> list[st
 
 def warnings(section: Section) -> list[str]:
     return [
+        *section.history,
         *table8_warnings(section),
         *caveats(section.dataset, section.split),
         *(item["text"] for item in section.audit if item["kind"] not in CONTROLS),
@@ -100,8 +109,8 @@ def table8_warnings(section: Section) -> list[str]:
         for own in section.methods
         if (count := own.method.get("runs_left_out"))
     ]
-    # A control that ran on these folds speaks for itself.
-    ran = {own.method["model"] for own in section.controls}
+    # A control that ran on these folds speaks for itself, unless they are too few to tell.
+    ran = {own.method["model"] for own in section.controls if not _is_undecided(own)}
     audited = [item["text"] for item in section.audit if item["kind"] in CONTROLS.keys() - ran]
     return [*filter(None, map(_shortcut, section.controls)), *audited, *on_test, *shortened]
 
@@ -120,3 +129,9 @@ def _shortcut(control: Summary) -> str | None:
     figures = (scores.mean("accuracy"), scores.mean("balanced_accuracy"))
     interval = scores.interval("balanced_accuracy")
     return shortcut_warning(method_name(control.method), *figures, interval, classes)
+
+
+def _is_undecided(control: Summary) -> bool:
+    """Whether it scored as a shortcut would, with an interval that reaches chance."""
+    balanced, classes = control.slices.mean("balanced_accuracy"), control.results.dataset["classes"]
+    return is_shortcut(balanced, balanced, len(classes)) and not _shortcut(control)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from anc_lightning.base.privacy import arguments_without_paths, without_paths
-from anc_lightning.evaluation.scores import DRAWS
 from anc_lightning.reporting.paper import CITATION, PROTOCOL
 from anc_lightning.reporting.phrases import (
     contents,
@@ -117,6 +116,11 @@ def _folds(section: Section, methods: Sequence[Record]) -> str:
         f"{folds}. The seed was {split['seed']}; each run's folds and each fit's random numbers "
         "derive from it."
     )
+    if "left_out" in split:
+        text += (
+            f" The {split['shared']} {resampled(dataset)} on two sides of the split were left out "
+            "of training wherever they were held out."
+        )
     shares = _either(f"{100 * method['settings']['validation']:g}%" for method in methods)
     if shares != "0%" and split["kind"] != "official":
         text += f" Of each fit's training data, {shares} was set aside for validation."
@@ -192,16 +196,15 @@ def _short(part: Record) -> str:
 def _statistics(section: Section) -> str:
     text = (
         "Each run's held-out predictions were pooled, the likeliest class was taken, and the "
-        f"indicators were averaged over runs. The 95% intervals are percentiles of {DRAWS:,} "
-        f"bootstrap draws of {resampled(section.dataset)}."
+        "indicators were averaged over runs. Their 95% intervals are Wilson's, with a variance "
+        f"that adds jackknife estimates over {section.luck}, and Satterthwaite's degrees of "
+        "freedom."
     )
     if section.table8.against or section.table7.against:
-        test = (
-            "a paired bootstrap of MCC and AUC"
-            if section.split["folds"] == 1
-            else "Nadeau and Bengio's corrected resampled t-test on per-fold MCC"
+        text += (
+            " Methods were compared on MCC and AUC by a paired t-test with the same variance, and "
+            "Holm's correction within each table."
         )
-        text += f" Methods were compared by {test}, with Holm's correction within each table."
     if any(is_tuned(own.method) for own in section.scored):
         text += " A tuned row takes, in each fold, the setting with the highest validation MCC."
     return text

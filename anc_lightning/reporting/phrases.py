@@ -96,9 +96,11 @@ def span(low: float, high: float) -> str:
     return "undefined" if math.isnan(low) else f"{number(low, 1)} to {number(high, 1)}"
 
 
-def difference_span(low: float, high: float) -> str:
-    """On few folds, a t interval can run past what two MCCs could differ by."""
-    return span(max(low, -200), min(high, 200))
+def signed(difference: float, low: float, high: float) -> str:
+    """A difference, and its interval if it was tested."""
+    if math.isnan(difference):
+        return "undefined"
+    return f"{difference:+z.1f}" + ("" if math.isnan(low) else f" ({span(low, high)})")
 
 
 def p_value(p: float) -> str:
@@ -114,12 +116,7 @@ def caveats(dataset: Record, split: Record) -> list[str]:
     if split["kind"] == "slice":
         return ["Split by slice: a patient can be on both sides of a fold, which flatters results."]
     if split["kind"] in ("official", "site"):
-        sides = "official parts" if split["kind"] == "official" else "sites"
-        shared = (
-            f"{split['shared']} {resampled(dataset)}, with their near-duplicates, are in two "
-            f"{sides}."
-        )
-        return [shared] if split["shared"] else []
+        return [_on_two_sides(dataset, split)] if split["shared"] else []
     sentences = []
     if dataset["inferred"]:
         sentences.append(
@@ -138,3 +135,20 @@ def caveats(dataset: Record, split: Record) -> list[str]:
             f"{dataset['slices']} slices, so the folds are uneven."
         )
     return sentences
+
+
+def _on_two_sides(dataset: Record, split: Record) -> str:
+    sides = "official parts" if split["kind"] == "official" else "sites"
+    shared = f"{split['shared']} {resampled(dataset)}, with their near-duplicates,"
+    outcome = (
+        "These fits were trained on them, which flatters the results. Run train again."
+        if is_leaky(split)
+        else "A fit that holds one out does not train on it: that leaves out "
+        f"{counted(split['left_out'], 'slice')}."
+    )
+    return f"{shared} are in two {sides}. {outcome}"
+
+
+def is_leaky(split: Record) -> bool:
+    """Whether its fits, which an earlier version stored, trained on patients that they held out."""
+    return bool(split.get("shared")) and "left_out" not in split

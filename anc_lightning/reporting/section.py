@@ -7,9 +7,10 @@ from itertools import groupby
 
 from anc_lightning.base.errors import UserError, did_you_mean
 from anc_lightning.reporting.comparison import Comparison
-from anc_lightning.reporting.phrases import dataset_name, is_control, split_name
+from anc_lightning.reporting.phrases import dataset_name, is_control, resampled, split_name
 from anc_lightning.reporting.summary import Summary
 from anc_lightning.reporting.tuning import swept_models, tuned
+from anc_lightning.reporting.versions import Versions
 from anc_lightning.study.labels import Record
 from anc_lightning.study.results import Results, read_results
 from anc_lightning.study.store import Study
@@ -25,10 +26,19 @@ class Section:
     absent: list[Record]  # methods that a sweep began, and that have no fit
     against: str | None
     audit: list[Record]  # the warnings of the dataset's audit
+    history: list[str]  # sentences on the other versions of its dataset
 
     @property
     def name(self) -> str:
         return f"{dataset_name(self.dataset)}, {split_name(self.dataset, self.split)}"
+
+    @property
+    def luck(self) -> str:
+        """What the intervals and tests allow for."""
+        patients = resampled(self.dataset)
+        if self.split["folds"] > 1:
+            return f"{patients} and {'sites' if self.split['kind'] == 'site' else 'folds'}"
+        return f"{patients} and, given several runs, seeds"
 
     @cached_property
     def scored(self) -> list[Summary]:
@@ -79,9 +89,11 @@ class Section:
 
 
 def read_sections(study: Study, against: str | None) -> list[Section]:
-    stored = list(read_results(study))
+    """Those that a later command has put out of date come last."""
+    versions = Versions(study)
+    stored = sorted(read_results(study), key=lambda own: versions.rank(own.split))
     sections = [
-        _section(study, list(results), against)
+        _section(study, list(results), against, versions)
         for _, results in groupby(stored, lambda own: own.split_id)
     ]
     if not sections:
@@ -95,7 +107,9 @@ def read_sections(study: Study, against: str | None) -> list[Section]:
     return sections
 
 
-def _section(study: Study, results: Sequence[Results], against: str | None) -> Section:
+def _section(
+    study: Study, results: Sequence[Results], against: str | None, versions: Versions
+) -> Section:
     first, rows, untuned = results[0], list(results), []
     for settings in swept_models(results):
         if row := tuned(study, settings, [own.method["label"] for own in rows]):
@@ -108,4 +122,6 @@ def _section(study: Study, results: Sequence[Results], against: str | None) -> S
     summaries = list(map(Summary, rows))
     audit = study.audit(first.split["dataset"])["warnings"]
     facts = (first.split_id, first.dataset, first.split)
-    return Section(*facts, summaries, untuned, absent, against, audit)
+    return Section(
+        *facts, summaries, untuned, absent, against, audit, versions.history(first.split["dataset"])
+    )

@@ -1,17 +1,17 @@
 """Pool each complete run's folds, score it by slice and by patient, and summarise the runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from anc_lightning.base.errors import first_few
-from anc_lightning.evaluation.confusion import Values, from_confusion
-from anc_lightning.evaluation.scores import Predictions, bootstrap, interval
-from anc_lightning.evaluation.significance import Difference, bootstrap_test
-from anc_lightning.reporting.phrases import grouping
+from anc_lightning.evaluation.scores import Predictions, estimate, patients_of_each_class
+from anc_lightning.evaluation.significance import why_untestable
+from anc_lightning.evaluation.uncertainty import Difference, Estimate, Numbers
+from anc_lightning.reporting.phrases import grouping, number
 from anc_lightning.study.labels import Record
 from anc_lightning.study.results import Results
 
@@ -23,25 +23,43 @@ class Scores:
     predictions: list[Predictions]  # of each run, on the same slices or patients
     runs: pd.DataFrame  # a row per run, a column per indicator
     overall: pd.DataFrame  # a row per indicator: mean, sd, low, high
-    draws: dict[str, Values]
+    estimates: dict[str, Estimate]
+    untestable: str  # why these data support no test, if they do not
 
     @classmethod
-    def of(cls, runs: dict[int, Predictions], groups: NDArray[np.int64]) -> "Scores":
+    def of(
+        cls, runs: dict[int, Predictions], groups: Numbers, folds: Sequence[Numbers] = ()
+    ) -> "Scores":
         pooled = list(runs.values())
-        table = 100 * pd.DataFrame([run.scores() for run in pooled], index=list(runs))
-        draws = {name: 100 * values for name, values in bootstrap(pooled, groups).items()}
-        intervals = pd.DataFrame({name: interval(draws[name]) for name in draws}, ["low", "high"])
+        estimates = estimate(pooled, groups, folds)
+        table = 100 * pd.DataFrame({name: e.runs for name, e in estimates.items()}, list(runs))
+        ends = {name: own.interval() for name, own in estimates.items()}
         # An indicator that is undefined in one run has no mean: dropping that run would flatter it.
         spread = pd.DataFrame({"mean": table.mean(skipna=False), "sd": table.std(skipna=False)})
-        return cls(pooled, table, spread.join(intervals.T), draws)
+        overall = spread.join(100 * pd.DataFrame(ends, ["low", "high"]).T)
+        reason = why_untestable(estimates["auc"], patients_of_each_class(pooled[0], groups))
+        return cls(pooled, table, overall, estimates, reason)
 
     def mean(self, indicator: str) -> float:
         return float(self.overall.at[indicator, "mean"])
 
+    def paired_runs(self, other: "Scores") -> tuple[Numbers, Numbers]:
+        """The rows of the runs that both have or, failing those, of as many runs of each."""
+        ours, theirs = self.runs.index, other.runs.index
+        if len(shared := ours.intersection(theirs)):
+            return ours.get_indexer(shared), theirs.get_indexer(shared)
+        return (first := np.arange(min(len(ours), len(theirs)))), first
+
     def against(self, other: "Scores", indicator: str) -> Difference:
-        """A paired bootstrap: both must be of the same slices or patients."""
-        difference = self.mean(indicator) - other.mean(indicator)
-        return bootstrap_test(difference, self.draws[indicator] - other.draws[indicator])
+        """In points. Both must be of the same slices or patients."""
+        ours, theirs = (
+            scores.estimates[indicator].of_runs(rows)
+            for scores, rows in zip((self, other), self.paired_runs(other), strict=True)
+        )
+        difference, low, high, p = ours.against(theirs)
+        if self.untestable:
+            low = high = p = np.nan
+        return Difference(100 * difference, 100 * low, 100 * high, p)
 
     def interval(self, indicator: str) -> tuple[float, float]:
         return float(self.overall.at[indicator, "low"]), float(self.overall.at[indicator, "high"])
@@ -89,7 +107,8 @@ class Summary:
         rows = self.pooled.join(catalogue[["path", "frame"]], on="slice")
         rows = rows.sort_values(["fold", "path", "frame"]).join(known, on="slice", how="inner")
         rows = rows.groupby(["run", *known])
-        return rows[self.results.probability_columns].mean().reset_index()
+        means = rows[self.results.probability_columns].mean()
+        return means.assign(fold=rows.fold.first()).reset_index()
 
     @cached_property
     def patients(self) -> Scores | None:
@@ -104,14 +123,11 @@ class Summary:
             return {}
         return {site or "unknown": self._score(own) for site, own in rows.groupby("site")}
 
-    @cached_property
-    def fold_mcc(self) -> pd.Series:
-        """In percent, by run and fold."""
-        return 100 * mcc_by_fold(self.results, self.pooled)
-
     def _score(self, rows: pd.DataFrame) -> Scores:
-        runs = {run: as_predictions(self.results, own) for run, own in rows.groupby("run")}
-        return Scores.of(runs, rows.group[rows.run == rows.run.min()].to_numpy())
+        by_run = dict(list(rows.groupby("run")))
+        runs = {run: as_predictions(self.results, own) for run, own in by_run.items()}
+        folds = [own.fold.to_numpy() for own in by_run.values()]
+        return Scores.of(runs, by_run[min(by_run)].group.to_numpy(), folds)
 
     def one_fold(self, run: int, fold: int) -> str:
         """A sentence on a single fit."""
@@ -119,7 +135,7 @@ class Summary:
         rows = rows[(rows.run == run) & (rows.fold == fold)]
         scores = as_predictions(self.results, rows).scores()
         figures = ", ".join(
-            f"{name} {100 * scores[name]:.1f}" for name in ("accuracy", "mcc", "auc")
+            f"{name} {number(100 * scores[name], 1)}" for name in ("accuracy", "mcc", "auc")
         )
         return (
             f"This fold alone, on {len(rows)} {self.names['origin']} slices, in percent: {figures}."
@@ -144,10 +160,3 @@ def as_predictions(results: Results, rows: pd.DataFrame) -> Predictions:
         rows[results.probability_columns].to_numpy(),
         None if positive is None else classes.index(positive),
     )
-
-
-def mcc_by_fold(results: Results, rows: pd.DataFrame) -> pd.Series:
-    predictions, folds = as_predictions(results, rows), rows.groupby(["run", "fold"])
-    counts = np.zeros((folds.ngroups, *[predictions.probabilities.shape[1]] * 2))
-    np.add.at(counts, (folds.ngroup(), predictions.labels, predictions.probabilities.argmax(1)), 1)
-    return pd.Series(from_confusion(counts, None)["mcc"], folds.size().index)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pandas as pd
 
 from anc_lightning.evaluation.scores import FURTHER, MAIN
@@ -10,14 +9,13 @@ from anc_lightning.reporting import findings
 from anc_lightning.reporting.comparison import Comparison, verdict
 from anc_lightning.reporting.phrases import (
     caveats,
-    difference_span,
     is_control,
     is_network,
     is_tuned,
     method_name,
     number,
     p_value,
-    resampled,
+    signed,
     span,
     training,
 )
@@ -53,10 +51,10 @@ def _runs_table(section: Section, table: int) -> Table:
         f"{method_name(summary.method)} on {section.name}",
         ["Run", *(HEADINGS[name] for name in MAIN)],
         rows,
-        f"{_caption(section, [summary])} Intervals resample {resampled(section.dataset)}.",
+        f"{_caption(section, [summary])} Intervals allow for the luck of {section.luck}.",
         pd.DataFrame(summary.names, values.index).join(values),
         rule_above=len(runs),
-        warnings=tuple(caveats(section.dataset, section.split)),
+        warnings=(*section.history, *caveats(section.dataset, section.split)),
     )
 
 
@@ -106,7 +104,8 @@ class _ComparisonTables:
 
     def _main(self) -> Table:
         section = self.section
-        caption, warnings = [_caption(section, self.rows)], caveats(section.dataset, section.split)
+        caption = [_caption(section, self.rows)]
+        warnings = [*section.history, *caveats(section.dataset, section.split)]
         if self.is_ablation:
             caption += findings.ablation_verdicts(section)
         else:
@@ -130,43 +129,40 @@ class _ComparisonTables:
 
     def _tests(self) -> Table:
         tests = self.comparison.slice_tests
-        is_single = self.section.split["folds"] == 1
         cells, values = [], []
         for own in self.rows:
             row, test = [interval_cell(own.slices, "mcc")], _test_of(tests, own)
             if test is None:
-                row += [""] * (5 if is_single else 3) + [
-                    "parent not run" if own.method["ablation"] and self.is_ablation else "reference"
-                ]
+                is_orphan = own.method["ablation"] and self.is_ablation
+                row += [*[""] * 5, "parent not run" if is_orphan else "reference"]
             else:
                 row += [_difference(test), p_value(test.p), p_value(test.p_holm)]
-                row += [_difference(test, "auc_"), p_value(test.auc_p_holm)] if is_single else []
+                row += [_difference(test, "auc_"), p_value(test.auc_p_holm)]
                 row.append("control" if is_control(own.method) else verdict(test))
             cells.append(row)
             values.append(
                 score_values(own.slices, ["mcc"]) | ({} if test is None else test.to_dict())
             )
-        method = (
-            f"Paired bootstrap of {resampled(self.section.dataset)} on the one test set"
-            if is_single
-            else "Nadeau and Bengio's corrected resampled t-test on each fold's MCC, so the "
-            "difference is a mean over folds, and not that of the pooled MCCs"
-        )
-        if not is_single and len({tuple(own.results.complete_runs) for own in self.rows}) > 1:
-            method += ". The rows' runs differ, and each test uses only those that its pair shares"
+        caption = [
+            "In percent. A paired t-test of the pooled scores, whose jackknife variance allows for "
+            f"the luck of {self.section.luck}.",
+            "Holm's correction covers the p-values of this table, without controls, and not the "
+            "intervals. The verdict is on MCC, at 5%. No detectable difference does not show that "
+            "there is none: see how far its interval reaches.",
+        ]
+        if len({tuple(own.results.complete_runs) for own in self.rows}) > 1:
+            caption.append("The rows' runs differ, and a pair is compared on those that it shares.")
         return self._table(
             "-tests",
             f"Each against {self.reference}",
             [
                 *["MCC (95%)", "MCC difference (95%)", "p", "Holm p"],
-                *(["AUC difference (95%)", "Holm p"] if is_single else []),
-                "Verdict",
+                *["AUC difference (95%)", "Holm p", "Verdict"],
             ],
             cells,
-            f"In percent. {method}. Holm's correction covers the p-values of this table, without "
-            "controls, and not the intervals. The verdict is on MCC, at 5%. No detectable "
-            "difference does not show that there is none: see how far its interval reaches.",
+            " ".join(caption),
             values,
+            _not_tested(tests),
         )
 
     def _further(self) -> Table:
@@ -175,8 +171,8 @@ class _ComparisonTables:
             "Further indicators",
             [HEADINGS[name] for name in FURTHER],
             [[interval_cell(own.slices, name) for name in FURTHER] for own in self.rows],
-            "In percent, per slice, with 95% intervals that resample "
-            f"{resampled(self.section.dataset)}. PR-AUC is the average precision. The Brier score "
+            "In percent, per slice, with 95% intervals that allow for the luck of "
+            f"{self.section.luck}. PR-AUC is the average precision. The Brier score "
             "is the probabilities' mean squared error, so lower is better.",
             [score_values(own.slices, FURTHER) for own in self.rows],
         )
@@ -190,7 +186,10 @@ class _ComparisonTables:
             for name in HEADLINE:
                 row += [number(own.slices.mean(name), 1), interval_cell(own.patients, name)]
             adjusted = [] if test is None else [test.p_holm, test.auc_p_holm]
-            cells.append(row + (list(map(p_value, adjusted)) or ["", ""]))
+            if test is not None and test.not_tested:
+                cells.append([*row, "not tested", "not tested"])
+            else:
+                cells.append(row + (list(map(p_value, adjusted)) or ["", ""]))
             values.append(
                 score_values(own.slices, HEADLINE, "slice_")
                 | score_values(own.patients, HEADLINE, "patient_")
@@ -206,9 +205,9 @@ class _ComparisonTables:
             f"In percent, with 95% intervals, on {count} patients. A patient's probability is the "
             f"mean of their slices'. Left out of those figures: {dataset['mixed_patients']} "
             f"patients with more than one label, and {dataset['without_patient']} slices with no "
-            f"patient. The p-values are of a paired patient bootstrap against {self.reference}, "
-            "which leaves out the luck of retraining.",
+            f"patient. The p-values are of Table {self.comparison.table}a's test, per patient.",
             values,
+            _not_tested(self.comparison.patient_tests),
         )
 
 
@@ -218,8 +217,12 @@ def _test_of(tests: pd.DataFrame, summary: Summary) -> pd.Series | None:
 
 
 def _difference(test: pd.Series, prefix: str = "") -> str:
-    difference, low, high = (test[prefix + key] for key in ("difference", "low", "high"))
-    return "" if np.isnan(difference) else f"{difference:+z.1f} ({difference_span(low, high)})"
+    return signed(*(test[prefix + key] for key in ("difference", "low", "high")))
+
+
+def _not_tested(tests: pd.DataFrame) -> list[str]:
+    reasons = dict.fromkeys(tests.get("not_tested", []))
+    return [f"Not tested, since {reason}." for reason in reasons if reason]
 
 
 def _caption(section: Section, summaries: Sequence[Summary]) -> str:

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from anc_lightning.evaluation.confusion import from_confusion
 from anc_lightning.reporting.phrases import is_control
-from anc_lightning.reporting.summary import as_predictions, mcc_by_fold
+from anc_lightning.reporting.summary import as_predictions
 from anc_lightning.study.labels import Record, unique
 from anc_lightning.study.results import Results, read_predictions
 from anc_lightning.study.store import Study
@@ -41,7 +42,7 @@ def tuned(study: Study, settings: Sequence[Results], taken: Collection[str]) -> 
         rows = read_predictions(study, own, "validation")
         errors = pd.Series(as_predictions(first, rows).squared_errors)
         brier = errors.groupby([rows.run, rows.fold]).mean()
-        mcc = np.round(mcc_by_fold(first, rows), 12)  # equal values must tie
+        mcc = np.round(_mcc_by_fold(first, rows), 12)  # equal values must tie
         merits.append(pd.DataFrame({"loss": -mcc, "brier": brier, "setting": number}))
     ranked = pd.concat(merits).sort_values(["loss", "brier", "setting"])
     chosen = ranked.groupby(["run", "fold"]).setting.first()
@@ -64,3 +65,10 @@ def tuned(study: Study, settings: Sequence[Results], taken: Collection[str]) -> 
         predictions=predictions.reset_index(drop=True),
         records=fits[0],
     )
+
+
+def _mcc_by_fold(results: Results, rows: pd.DataFrame) -> pd.Series:
+    predictions, folds = as_predictions(results, rows), rows.groupby(["run", "fold"])
+    counts = np.zeros((folds.ngroups, *[predictions.probabilities.shape[1]] * 2))
+    np.add.at(counts, (folds.ngroup(), predictions.labels, predictions.probabilities.argmax(1)), 1)
+    return pd.Series(from_confusion(counts, None)["mcc"], folds.size().index)

@@ -1,6 +1,5 @@
 """How well a fit's heatmaps found the lesions of its held-out slices."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +22,12 @@ def write_explanations(fit: Path, scores: pd.DataFrame, method: str, origin: str
     scores.assign(origin=origin, method=method).to_csv(fit / _FILE, index_label="slice")
 
 
-def read_explanations(fits: Iterable[Path]) -> pd.DataFrame | None:
+def read_explanations(fit: Path) -> pd.DataFrame | None:
     """Indexed by slice. A fit whose held-out slices have no lesion masks has none."""
-    tables = []
-    for file in filter(Path.exists, (fit / _FILE for fit in fits)):
-        with reading(file, "Delete it."):
-            table = pd.read_csv(file, index_col="slice")[[*COLUMNS, "method"]]
-            if table.isna().any(axis=None):
-                raise ValueError("it is cut short")
-        tables.append(table)
-    return pd.concat(tables) if tables else None
+    if not (fit / _FILE).exists():
+        return None
+    with reading(fit / _FILE, "Delete it.") as file:
+        table = pd.read_csv(file, index_col="slice")[[*COLUMNS, "method"]]
+        if table.isna().any(axis=None):
+            raise ValueError("it is cut short")
+    return table

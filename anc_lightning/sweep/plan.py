@@ -18,10 +18,9 @@ from anc_lightning.data.folds import (
     Split,
     assign_folds,
     check_feasible,
-    count_shared,
+    count_left_out,
     fold_count,
     held_out_sites,
-    partition,
 )
 from anc_lightning.study.labels import Record
 from anc_lightning.study.pictures import write_pictures
@@ -144,6 +143,9 @@ def _enter_dataset(settings: Settings) -> Study:
     write_pictures(study.dataset_folder(dataset.id), dataset)
     study.write_audit(dataset.id, findings)
     description = _describe(dataset, findings) | {"path": settings.dataset.path}
+    # The report leads with the version of a dataset that was used last.
+    turns = [own.get("turn", 0) for key, own in study.datasets.items() if key != dataset.id]
+    description["turn"] = max(turns, default=0) + 1
     study.add_dataset(dataset.id, settings.dataset.name, description, dataset.catalogue)
     return study
 
@@ -192,17 +194,13 @@ def _describe(dataset: Dataset, findings: Record) -> Record:
 
 def _split_record(dataset: Dataset, split: Split) -> dict[str, object]:
     record = {"dataset": dataset.id, **vars(split)}
+    catalogue = dataset.catalogue
     if split.kind == "official":
-        catalogue = dataset.catalogue
-        parts = partition(catalogue, split.kind, assign_folds(catalogue, split, 0) == 0, 0, 0)
-        record |= {
-            "parts": digest(catalogue.part.tolist()),
-            "shared": count_shared(catalogue, parts),
-        }
-    if split.kind == "site":
-        sites_of_group = dataset.catalogue.groupby("group").site.nunique()
-        record |= {
-            "sites": held_out_sites(dataset.catalogue),
-            "shared": int(sum(sites_of_group > 1)),
-        }
-    return record
+        record |= {"parts": digest(catalogue.part.tolist())}
+    elif split.kind == "site":
+        record |= {"sites": held_out_sites(catalogue)}
+    else:
+        return record
+    shared, left_out = count_left_out(catalogue, split)
+    # Only a split that leaves some out gets another id than the fits that once trained on them.
+    return record | {"shared": shared} | ({"left_out": left_out} if shared else {})

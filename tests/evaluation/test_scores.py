@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 from sklearn import metrics
 
 from anc_lightning.evaluation import indicators
-from anc_lightning.evaluation.scores import Predictions, bootstrap, interval
+from anc_lightning.evaluation.scores import Predictions
 
 
 def test_a_hand_calculation():
@@ -75,16 +74,5 @@ def test_weighted_scores_match_scikit_learn(seed, task):
         assert actual[name][0] == pytest.approx(np.mean(value), abs=1e-12), name
 
 
-def test_intervals_resample_patients_as_scipy_does():
-    rng = np.random.default_rng(0)
-    labels, right = np.arange(200) % 2, rng.random((2, 200)) < 0.75
-    # Ten identical slices a patient must not narrow the interval.
-    runs = [
-        Predictions(
-            labels.repeat(10), np.eye(2)[np.where(hit, labels, 1 - labels)].repeat(10, 0), 1
-        )
-        for hit in right
-    ]
-    ours = interval(bootstrap(runs, np.arange(200).repeat(10))["accuracy"])
-    expected = stats.bootstrap([right.mean(0)], np.mean, method="percentile", rng=rng)
-    assert ours == pytest.approx(expected.confidence_interval, abs=0.006)
+def test_mcc_is_undefined_where_there_is_one_class():
+    assert np.isnan(Predictions(np.zeros(3, int), np.eye(2)[[0, 0, 0]], 0).scores()["mcc"])

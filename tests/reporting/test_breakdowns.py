@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+from anc_lightning.sweep import estimator_job
+
 
 def read(name):
     return pd.read_csv(f"study/report/{name}.csv")
@@ -43,7 +45,7 @@ def hospitals(pictures):
 
 
 def test_each_site_is_held_out_in_turn_and_has_its_own_figures(train, hospitals):
-    sweep, table = hospitals
+    sweep, _ = hospitals
     assert "3 folds by site" in train(*sweep, "protocol.split=site").out
     predictions = read("predictions")
     assert predictions.groupby("fold").site.unique().map("".join).tolist() == ["A", "B", "C"]
@@ -54,9 +56,52 @@ def test_each_site_is_held_out_in_turn_and_has_its_own_figures(train, hospitals)
     assert "0 to run" in train(*sweep, "protocol.split=site", "protocol.folds=7", "fold=2").out
     assert "out of range" in train(*sweep, "protocol.split=site", "fold=3", status=1).err
 
-    table.loc[0, "site"] = "B"
+
+@pytest.mark.parametrize("split", ["site", "official"])
+def test_a_patient_who_is_held_out_is_never_trained_on(train, hospitals, monkeypatch, split):
+    sweep, table = hospitals
+    table["split"] = table.site.map({"A": "train", "B": "val", "C": "test"})
+    moved = table.query("site == 'A'").groupby("label").head(1).index
+    table.loc[moved, ["site", "split"]] = [["C", "test"], ["B", "val"]]
     table.to_csv("labels.csv", index=False)
-    assert "are in two sites" in train(*sweep, "protocol.split=site").out
+    fitted, fit = [], estimator_job.fit_estimator
+    monkeypatch.setattr(
+        estimator_job, "fit_estimator", lambda *a: fitted.append(set(a[3])) or fit(*a)
+    )
+
+    out = train(*sweep, f"protocol.split={split}").out
+    held_out = read("predictions").groupby("fold").group.agg(set)
+    assert len(fitted) == len(held_out)
+    assert not any(map(set.intersection, fitted, held_out))
+    assert len(read("predictions")) == (24 if split == "site" else 9)
+    assert "2 patients, with their near-duplicates, are in two" in out
+    assert f"leaves out {4 if split == 'site' else 2} slices" in out
+    assert "were left out of training" in Path("study/report/methods.txt").read_text()
+
+
+def test_hospitals_that_share_all_their_ids_are_refused_before_any_fit(train, hospitals):
+    sweep, table = hospitals
+    table.assign(site=["A", "B"] * 12).to_csv("labels.csv", index=False)
+    (line,) = train(*sweep, "protocol.split=site", status=1).err.splitlines()
+    assert "give each an id of their own" in line
+    assert not Path("study").exists()
+
+
+def test_one_hospital_under_several_spellings_is_one_site(load, hospitals):
+    table = hospitals[1]
+    bern = ["Inselspital Bern", "Inselspital, Bern", "INSELSPITAL-BERN.", "Inselspital Bern"]
+    others = [
+        "Zürich (USZ)",
+        "Zurich USZ",
+        "Zurich USZ",
+        "Site 1.1",
+        "Site 11",
+        "東京",
+        "京都",
+        "Site 2",
+    ]
+    table.assign(site=(bern + others) * 2).to_csv("labels.csv", index=False)
+    assert set(load("labels.csv").catalogue.site) == {bern[0], *others[1:]}
 
 
 def test_every_output_says_that_groups_were_inferred(train, pictures):

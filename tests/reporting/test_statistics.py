@@ -71,13 +71,11 @@ def test_tables_and_tests_equal_scikit_learn_and_scipy(train, command):
         rf"RBFNN .* {mean:.2f} ± {sd:.2f} \|\n", Path("study/report/table8.md").read_text()
     )
 
-    by_fold = slices.groupby(["method", "run", "fold"]).apply(mcc)
     tests = read("comparisons").set_index("method")
     assert set(tests.against) == {"anc"}
-    for method, test in tests.iterrows():
-        d = by_fold[method] - by_fold["anc"]
-        t = d.mean() / np.sqrt((1 / 6 + 1 / 2) * d.var()) if d.any() else 0
-        assert (test.difference, test.p) == pytest.approx((d.mean(), 2 * stats.t.sf(abs(t), 5)))
+    for name, column in [("mcc", "difference"), ("auc", "auc_difference")]:
+        pooled = summary["mean"][:, name]
+        assert tests[column].to_dict() == pytest.approx((pooled.drop("anc") - pooled.anc).to_dict())
     smaller, larger = tests.p[["elm_ba", "rbfnn"]].sort_values()
     assert sorted(tests.p_holm[["elm_ba", "rbfnn"]]) == pytest.approx(
         [min(1, 2 * smaller), min(1, max(2 * smaller, larger))]
@@ -94,24 +92,23 @@ def test_tables_and_tests_equal_scikit_learn_and_scipy(train, command):
     assert (mistyped.status, "Did you mean rbfnn?" in mistyped.err) == (1, True)
 
 
-def test_patients_are_compared_by_a_paired_bootstrap(train):
-    train("-m", "model=rbfnn,control_histogram", "dataset.patients=72", "dataset.slices=4")
-    rows = read("patient-predictions")
-    truth = (rows.query("method == 'rbfnn'").label == "COVID").to_numpy()
-    ours, theirs = (
-        rows.p_COVID[rows.method == m].to_numpy() for m in ("control_histogram", "rbfnn")
-    )
+def test_patients_are_compared_as_delong_would_with_the_luck_of_folds_added(made_up):
+    rng, sick = np.random.default_rng(0), np.arange(200) % 2 == 1
+    evidence = {
+        name: rng.normal(skill * sick[:, None], 1, (1, 200, 2))
+        for name, skill in [("anc", 1), ("other", 0.5)]
+    }
+    methods = {name: stats.norm.cdf(values) for name, values in evidence.items()}
+    means = [p[0].mean(1) for p in methods.values()]
+    wins = np.subtract(*((p[sick, None] > p[~sick]).astype(float) for p in means[::-1]))
+    error = np.sqrt(sum(wins.mean(axis).var(ddof=1) / 100 for axis in (0, 1)))
+    margin = 100 * error * stats.t.ppf(0.975, 99)
 
-    def difference(truth, first, second, axis=-1):
-        ranks = stats.rankdata(first, axis=axis) - stats.rankdata(second, axis=axis)
-        return 100 * (ranks * truth).sum(axis) / (truth.sum(axis) * (~truth).sum(axis))
-
-    expected = stats.bootstrap(
-        (truth, ours, theirs), difference, paired=True, method="percentile", rng=0
-    )
-    (test,) = read("patient-comparisons").itertuples()
-    assert test.auc_difference == pytest.approx(difference(truth, ours, theirs))
-    assert (test.auc_low, test.auc_high) == pytest.approx(expected.confidence_interval, abs=1.5)
+    one_fit = made_up(sick, [0 * sick], methods, "official").read("patient-comparisons").iloc[0]
+    assert one_fit.auc_difference == pytest.approx(100 * wins.mean())
+    assert one_fit.auc_high - one_fit.auc_difference == pytest.approx(margin, rel=0.01)
+    both = made_up(sick, [np.arange(200) // 20], methods).read("patient-comparisons")
+    assert 1.2 < (both.auc_high - both.auc_difference).iloc[1] / margin < 2
 
 
 def test_patients_of_two_labels_are_left_out_and_counted(train, pictures):
@@ -164,4 +161,4 @@ def test_ucsd_has_a_shortcut_in_its_metadata(train, real_data):
     (test,) = read("comparisons").itertuples()
     scores = read("predictions").query("split == 'official'").groupby("method").apply(mcc)
     assert test.difference == pytest.approx(scores["control_metadata"] - scores["rbfnn"])
-    assert (test.test, test.low > 0, test.p < 0.01) == ("paired bootstrap", True, True)
+    assert (test.test, test.low > 0, test.p < 0.01) == ("jackknife t", True, True)
