@@ -4,6 +4,8 @@ import argparse
 import importlib
 import sys
 
+from anc_lightning.base.process import prepare_process
+
 COMMANDS = {
     "audit": "say what is in a dataset and what is wrong with it",
     "train": "run one fit or a sweep",
@@ -14,6 +16,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    prepare_process()
     parser = argparse.ArgumentParser(prog="anc", description="Classify CT slices, for research.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in COMMANDS.items():
