@@ -1,7 +1,11 @@
 """A reader per format. A file's first bytes choose it, whatever the extension says."""
 
+import importlib
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -14,6 +18,8 @@ from anc_lightning.data.readers.headers import (
     TooLarge,
     Unreadable,
 )
+
+_IMPORTING = threading.Lock()  # files are read on threads
 
 
 def read_header(path: Path) -> Header:
@@ -39,10 +45,27 @@ def _reader(path: Path) -> ModuleType:
         start = file.read(352)
     for reader in (dicom, pictures, nifti):
         if reader.recognises(start):
+            if reader is not pictures:  # nibabel imports pydicom too, which imports gdcm
+                with _IMPORTING:
+                    _import_gdcm()
             return reader
     if start.startswith(b"PK"):
         raise ValueError("an archive, which must be unpacked first")
     raise ValueError("not a PNG, JPEG, TIFF, BMP, DICOM or NIfTI file" if start else "empty")
+
+
+@cache
+def _import_gdcm() -> None:
+    """It tries Python 2's module `dl`, and breaks on a user's folder or file of that name."""
+    users = sys.modules.get("dl")
+    sys.modules["dl"] = None  # type: ignore[assignment]  # which makes its import fail
+    try:
+        with suppress(ImportError):  # pydicom says so, if a file needs it
+            importlib.import_module("gdcm")
+    finally:
+        del sys.modules["dl"]
+        if users:
+            sys.modules["dl"] = users
 
 
 @contextmanager
