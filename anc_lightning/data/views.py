@@ -83,7 +83,8 @@ class Views:
 
         def gamma(batch: Tensor, rows: NDArray[np.intp]) -> Tensor:
             exponents = (1 + level[rows] * self.gamma_limit).astype(np.float32)
-            return kornia.enhance.adjust_gamma(batch, on_device(exponents))
+            # Kornia would copy a plain gain to the device, and wait there for every queued kernel.
+            return kornia.enhance.adjust_gamma(batch, on_device(exponents), batch.new_ones(1))
 
         # The choices are made on the host, so that the device never has to report back.
         steps = [
