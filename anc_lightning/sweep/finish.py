@@ -27,5 +27,8 @@ def finish(fits: Sequence[PlannedFit], is_sweep: bool) -> None:
         print(f"W&B workspace: {url}")
     if any((runs := folder / "wandb").glob("offline-run-*")):
         quoted = shlex.quote(str(runs))
-        print(f"W&B is offline. Browse: wandb leet {quoted}")
+        switch = "$env:{}='false';" if os.name == "nt" else "{}=false"  # or it sends telemetry
+        print(
+            "W&B is offline. Browse:", switch.format("WANDB_ERROR_REPORTING"), "wandb leet", quoted
+        )
         print(f"Upload (the runs show slices): wandb sync {quoted}{os.sep}offline-run-*")

@@ -22,6 +22,9 @@ from anc_lightning.evaluation.scores import Predictions
 _PATIENCE, _PAUSE = 20.0, 900.0
 _offline_until = 0.0
 
+# In a run's config. Unlike a label, it tells apart the datasets of two studies of one name.
+SPLIT_ID = "split_id"
+
 
 @dataclass(frozen=True)
 class RunDescription:
@@ -108,7 +111,10 @@ def tracking(description: RunDescription, id_file: Path | None = None) -> Iterat
         except TimeoutError:
             tracker.is_online = False
             _go_offline("an upload timed out")
-            folder.rename(folder.with_name(f"offline-{folder.name}"))  # to be synced with those
+            try:
+                folder.rename(folder.with_name(f"offline-{folder.name}"))  # to be synced with those
+            except PermissionError:  # on Windows, while W&B's service has a file in it open
+                shutil.copytree(folder, folder.with_name(f"offline-{folder.name}"))
 
 
 def _start(description: RunDescription, id_file: Path | None) -> Any:
