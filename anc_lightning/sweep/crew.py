@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
 
+import torch
 from filelock import Timeout
 
 from anc_lightning.base.errors import UserError, explain
@@ -15,6 +16,7 @@ from anc_lightning.sweep.forecast import Forecast
 from anc_lightning.sweep.job import run_job
 from anc_lightning.sweep.plan import PlannedFit
 from anc_lightning.sweep.progress import SweepProgress
+from anc_lightning.training.gpus import UnusableGpu, gpu_fault
 
 # Every later fit would train, and then fail in the same way.
 _CANNOT_STORE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
@@ -32,10 +34,14 @@ class Crew:
         self.fits = fits  # all of the sweep's, finished or not
 
     def __str__(self) -> str:
-        return str(self.fits[0].hardware)
+        # Estimators stay on the CPU, so a network speaks for the sweep.
+        return str(max(self.fits, key=lambda fit: bool(fit.settings.model.network)).hardware)
 
     def run(self, fits: Sequence[PlannedFit], show_error: Callable[[str], None]) -> None:
-        run_fits(fits, lambda fit, text: show_error(text))
+        try:
+            run_fits(fits, lambda fit, text: show_error(text))
+        except UnusableGpu as fault:
+            show_error(explain(fault))
 
 
 def progress_of(fits: Sequence[PlannedFit], at_once: int = 1, quiet: bool = False) -> SweepProgress:
@@ -49,8 +55,12 @@ def run_fits(
     on_failure: Callable[[PlannedFit, str], None],
     has_failed: Callable[[PlannedFit], bool] = lambda fit: False,
     quiet: bool = False,
+    largest_card: int = 0,
 ) -> None:
-    """A fit that another process holds goes to the back, and is waited for only then."""
+    """A fit that another process holds goes to the back, and is waited for only then.
+
+    Raises `UnusableGpu` if the GPU is at fault, and leaves that fit and the rest to others.
+    """
     progress = progress_of(fits, quiet=quiet)
     queue = deque((fit, False) for fit in fits)
     with progress.bar:
@@ -65,7 +75,7 @@ def run_fits(
                 if fit.study.has(fit.key) or has_failed(fit):
                     progress.end(fit.name, fit.kind, "run by another process")
                     continue
-                if error := _attempt(fit, progress):
+                if error := _attempt(fit, progress, largest_card):
                     on_failure(fit, error)
             if queue and fit.settings.model.network:
                 _free_network()
@@ -83,13 +93,22 @@ def _freeze_once() -> None:
     gc.freeze()
 
 
-def _attempt(fit: PlannedFit, progress: SweepProgress) -> str | None:
+def _attempt(fit: PlannedFit, progress: SweepProgress, largest_card: int) -> str | None:
+    is_on_gpu = False
     try:
         with progress.fit(fit.name, fit.kind):
+            is_on_gpu = fit.hardware.accelerator == "cuda"
             run_job(fit, progress.update)
     except Exception as error:
         if isinstance(error, OSError) and error.errno in _CANNOT_STORE:
             raise error from None
+        if fault := gpu_fault(error, is_on_gpu, largest_card):
+            raise fault from None
+        if isinstance(error, torch.OutOfMemoryError):
+            return (
+                f"error: {fit.method['label']} is too large for the GPU's memory. "
+                "Lower protocol.batch_size or protocol.size."
+            )
         return error_text(error)
     return None
 

@@ -1,6 +1,7 @@
 """One job is one fit: train it, log it, and store it in its study."""
 
 import platform
+import re
 import time
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -15,8 +16,8 @@ from anc_lightning.study.results import write_fit
 from anc_lightning.sweep.fold import Fold, Outputs
 from anc_lightning.sweep.identity import own_code
 from anc_lightning.sweep.plan import PlannedFit
-from anc_lightning.training.tracking import RunDescription, tracking
-from anc_lightning.training.tuning import tune_process
+from anc_lightning.training.tracking import SPLIT_ID, RunDescription, tracking
+from anc_lightning.training.tuning import check_device, tune_process
 
 
 def run_job(fit: PlannedFit, report_progress: Callable[[float], None]) -> None:
@@ -29,10 +30,11 @@ def run_job(fit: PlannedFit, report_progress: Callable[[float], None]) -> None:
 
     fold = Fold(fit)
     dataset, rows, method = fold.dataset, fold.rows, fit.method["label"]
-    hardware = fit.hardware
+    check_device(hardware := fit.hardware)
     facts = {"origin": fit.dataset["origin"], "hardware": vars(hardware)}
     config = fit.settings.without_paths()
     names = {"method": method, "data": fit.dataset["label"], "split": fit.split["label"]}
+    names[SPLIT_ID] = fit.key.split
     facts["groups"] = grouping(fit.dataset)
     description = describe_run(fit, method, fold.title, config | facts | names)
     tune_process(hardware)
@@ -66,7 +68,8 @@ def describe_run(
     return RunDescription(
         **vars(fit.settings.logger),
         folder=fit.study.folder,
-        group=fit.study.folder.resolve().name[:128],  # W&B limits these lengths
+        # W&B limits these lengths, and a workspace's filter cannot hold these signs.
+        group=re.sub(r"['\\=<>]", "_", fit.study.folder.resolve().name)[:128],
         job_type=job_type[:64],
         name=name[:128],
         tags=[fit.dataset["origin"]],

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import signal
+import sys
 import threading
 import time
 import uuid
@@ -10,6 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -24,7 +26,7 @@ from anc_lightning.sweep.crew import Crew, error_text, progress_of
 from anc_lightning.sweep.datasets import forget_dataset
 from anc_lightning.sweep.plan import PlannedFit
 from anc_lightning.sweep.progress import SweepProgress
-from anc_lightning.sweep.worker import Task
+from anc_lightning.sweep.worker import JobEnd, Task
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Launch(Crew):
         folder = fits[0].study.folder.absolute() / "jobs" / self.name
         self.task = Task(folder, gpus=[], follows_owner=False, has_log=True)
         self.outcome: Future[Sequence[Any]] = Future()
+        self.ends: dict[Path, JobEnd] = {}  # of the jobs that were launched last
+        self._warned: set[str] = set()
 
     def __str__(self) -> str:
         return type(self.launcher).__name__
@@ -60,6 +64,10 @@ class Launch(Crew):
 
     def configure(self, jobs: int) -> None:
         """Settle what the launcher's preset leaves open."""
+
+    def avoid(self, ends: Sequence[JobEnd], has_advanced: bool) -> bool:
+        """Keep new jobs off the GPUs that failed. Whether it is worth launching any."""
+        return has_advanced
 
     def is_running(self) -> bool:
         return not self.outcome.done()
@@ -73,31 +81,50 @@ class Launch(Crew):
         return f"error: a job ended early ({first_line(error)}). {logs}, and run the command again."
 
     def run(self, fits: Sequence[PlannedFit], show_error: Callable[[str], None]) -> None:
+        """What retired jobs leave undone is launched again, while there is somewhere to run it."""
         forget_dataset()  # each job has its own copy
-        shares, folder = self.deal(fits), self.task.folder
+        folder, progress = self.task.folder, progress_of(fits, self.at_once)
         folder.mkdir(parents=True)
-        for job, share in enumerate(shares):
-            with naming(folder):
-                self.task.fits_file(job).write_bytes(pickle.dumps(share))
-        self.configure(len(shares))
         if self.task.has_log:
             print(f"{'Logs':<10}{folder}", flush=True)
-        try:
-            with FileLock(self.task.owner_file):
-                threading.Thread(target=self._launch, args=[len(shares)], daemon=True).start()
-                missing = self._watch(fits, show_error)
-        except BaseException:
-            self.stop()
-            raise
-        if missing:
-            for text in self._job_errors():
-                show_error(text)
-        for file in [*folder.rglob("*.pkl"), *folder.glob("*.error")]:
-            file.unlink(missing_ok=True)
+        while left := self._run_jobs(fits, progress, show_error):
+            ends = list(self.ends.values())
+            if not self.avoid(ends, len(left) < len(fits)):
+                for fault in filter(None, (end.fault for end in ends)):
+                    show_error(f"error: {fault}")
+                break
+            fits = left
         with suppress(OSError):  # it has logs
             folder.rmdir()
 
+    def _run_jobs(
+        self, fits: Sequence[PlannedFit], progress: SweepProgress, show_error: Callable[[str], None]
+    ) -> Sequence[PlannedFit]:
+        """Launch jobs and wait for them. Gives the fits that retired jobs have left undone."""
+        shares, folder = self.deal(fits), self.task.folder
+        for job, share in enumerate(shares):
+            with naming(folder):
+                self.task.fits_file(job).write_bytes(pickle.dumps(share))
+        self.outcome, self.ends = Future(), {}
+        self.configure(len(shares))
+        try:
+            with FileLock(self.task.owner_file):
+                threading.Thread(target=self._launch, args=[len(shares)], daemon=True).start()
+                left = self._watch(fits, progress, show_error)
+        except BaseException:
+            self.stop()
+            raise
+        if left:
+            for text in self._job_errors():
+                show_error(text)
+        for file in [*folder.rglob("*.pkl"), *folder.glob("*.error"), *self.ends]:
+            file.unlink(missing_ok=True)
+        retired = (shares[end.job] for end in self.ends.values() if end.fault)
+        handed_back = {id(fit) for share in retired for fit in share}
+        return [fit for fit in left if id(fit) in handed_back]  # not those of a cancelled job
+
     def _launch(self, jobs: int) -> None:
+        outcome = self.outcome  # a later launch has its own
         if hasattr(signal, "pthread_sigmask"):
             # Workers inherit this, so Ctrl-C reaches the owner alone, and ends in its one line.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -110,13 +137,14 @@ class Launch(Crew):
             self.launcher.setup(
                 hydra_context=self.seat.context, task_function=self.task, config=config
             )
-            self.outcome.set_result(self.launcher.launch([[]] * jobs, initial_job_idx=0))
+            outcome.set_result(self.launcher.launch([[]] * jobs, initial_job_idx=0))
         except BaseException as error:
-            self.outcome.set_exception(error)
+            outcome.set_exception(error)
 
-    def _watch(self, fits: Sequence[PlannedFit], show_error: Callable[[str], None]) -> bool:
-        """Whether the jobs ended without a word of some fit."""
-        progress, is_running = progress_of(fits, self.at_once), True
+    def _watch(
+        self, fits: Sequence[PlannedFit], progress: SweepProgress, show_error: Callable[[str], None]
+    ) -> Sequence[PlannedFit]:
+        is_running = True
         with progress.bar:
             while is_running:
                 if self.outcome.done():  # with an error, while other jobs go on
@@ -124,7 +152,16 @@ class Launch(Crew):
                 wait([self.outcome], self.poll_seconds)
                 is_running = self.is_running()
                 fits = [fit for fit in fits if not self._has_ended(fit, progress, show_error)]
-        return bool(fits)
+                self._note_ends()
+        return fits
+
+    def _note_ends(self) -> None:
+        self.ends |= (new := self.task.job_ends(self.ends))
+        for end in new.values():
+            line = f"warning: a worker on {end.node} retired and handed back its fits: {end.fault}"
+            if end.blames_card and line not in self._warned:
+                self._warned.add(line)
+                print(line, file=sys.stderr)
 
     def _has_ended(
         self, fit: PlannedFit, progress: SweepProgress, show_error: Callable[[str], None]
@@ -149,11 +186,13 @@ class Launch(Crew):
         return [error_text(job._return_value) for job in failed]
 
 
-def with_threads(fits: Sequence[PlannedFit], threads: int) -> list[PlannedFit]:
-    """Give these to the fits whose `trainer.threads` is unset."""
+def settled(fits: Sequence[PlannedFit], threads: int, on_gpus: bool) -> list[PlannedFit]:
+    """Give `threads` to the fits that have none, and keep a GPU's worker off the CPU."""
 
     def given(fit: PlannedFit) -> PlannedFit:
         trainer = replace(fit.settings.trainer, threads=fit.settings.trainer.threads or threads)
+        if on_gpus and trainer.accelerator == "auto":  # or a card that vanishes would go unnoticed
+            trainer = replace(trainer, accelerator="cuda")
         return replace(fit, settings=replace(fit.settings, trainer=trainer))
 
     return list(map(given, fits))

@@ -1,16 +1,20 @@
 """Choose who runs a sweep's fits, and set up the launchers whose workers are on this machine."""
 
+import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hydra.plugins.launcher import Launcher
 
+from anc_lightning.base.errors import UserError
 from anc_lightning.sweep.costs import memory_needed
 from anc_lightning.sweep.crew import Crew
-from anc_lightning.sweep.launch import Launch, Seat, with_threads
+from anc_lightning.sweep.launch import Launch, Seat, settled
 from anc_lightning.sweep.machine import Machine
 from anc_lightning.sweep.plan import PlannedFit
 from anc_lightning.sweep.slurm import Slurm
+from anc_lightning.sweep.worker import JobEnd
 
 
 class Workers(Launch):
@@ -28,14 +32,26 @@ class Workers(Launch):
             wanted = 1 if "mps" in accelerators else most
         # Finished fits count too, so that a rerun gives the others the same threads and results.
         self.at_once = min(wanted, seat.max_jobs or wanted, len(fits))
-        self.fits = with_threads(fits, machine.threads(self.at_once))
-        self.task = replace(self.task, gpus=machine.gpus, follows_owner=True)
+        self.fits = settled(fits, machine.threads(self.at_once), bool(machine.gpus))
+        self.task = replace(
+            self.task, gpus=machine.gpus, follows_owner=True, largest_card=machine.largest_card
+        )
 
     def __str__(self) -> str:
-        return f"{self.fits[0].hardware}, {self.at_once} at a time"
+        return f"{Crew.__str__(self)}, {self.at_once} at a time"
 
     def deal(self, fits: Sequence[PlannedFit]) -> list[Sequence[PlannedFit]]:
         return [fits] * min(self.at_once, len(fits))
+
+    def avoid(self, ends: Sequence[JobEnd], has_advanced: bool) -> bool:
+        failed, before = {end.gpu for end in ends if end.blames_card}, self.task.gpus
+        if not (sound := [gpu for gpu in before if gpu not in failed]):
+            return False
+        each = math.ceil(self.at_once / len(before))
+        self.at_once = min(self.at_once, each * len(sound))
+        # A new task is a new initializer, for which joblib starts new processes.
+        self.task = replace(self.task, gpus=sound)
+        return has_advanced or sound != before
 
 
 class Joblib(Workers):
@@ -44,16 +60,22 @@ class Joblib(Workers):
         self.task = replace(self.task, has_log=False)
 
     def run(self, fits: Sequence[PlannedFit], show_error: Callable[[str], None]) -> None:
-        # joblib would run a single worker's job in this process too.
-        (Launch if len(self.deal(fits)) > 1 else Crew).run(self, fits, show_error)
+        # A lone worker on the CPU needs no process of its own. One on a GPU may have to retire.
+        (Launch if len(self.deal(fits)) > 1 or self.task.gpus else Crew).run(self, fits, show_error)
 
     def configure(self, jobs: int) -> None:
         # From its start: a worker whose owner dies before sending it a job would idle for minutes.
-        self.launcher.joblib |= {"n_jobs": jobs, "initializer": self.task.follow_owner}
+        self.launcher.joblib["initializer"] = self.task.follow_owner
+        self.launcher.joblib["n_jobs"] = max(jobs, 2)  # with 1, the job would run in this process
 
 
 class SubmititLocal(Workers):
     def __init__(self, seat: Seat, fits: Sequence[PlannedFit]) -> None:
+        if os.name == "nt":
+            raise UserError(
+                "hydra/launcher=submitit_local needs signals that Windows lacks. "
+                "Use hydra/launcher=joblib."
+            )
         super().__init__(seat, fits, seat.max_jobs)
 
     def configure(self, jobs: int) -> None:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import joblib
+import psutil
 import torch
+
+from anc_lightning.training.gpus import largest_card
 
 
 @dataclass(frozen=True)
@@ -14,13 +17,15 @@ class Machine:
     cores: int
     memory: int  # bytes in all: what is free now would give a rerun other threads, and results
     gpus: list[str]  # as CUDA_VISIBLE_DEVICES names them
+    largest_card: int = 0  # bytes
 
     @classmethod
     def here(cls, accelerator: str) -> "Machine":
         count = torch.cuda.device_count() if accelerator == "cuda" else 0
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else list(map(str, range(count)))
-        return cls(joblib.cpu_count(only_physical_cores=True), _memory(), gpus[:count])
+        cores = joblib.cpu_count(only_physical_cores=True)
+        return cls(cores, _memory(), gpus[:count], largest_card() if count else 0)
 
     def workers(self, threads: int | None, memory: int) -> int:
         """One a GPU. Without GPUs, as many as the cores and three quarters of the memory hold."""
@@ -32,7 +37,7 @@ class Machine:
 
 
 def _memory() -> int:
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits = [psutil.virtual_memory().total]
     for name in ("memory.max", "memory/memory.limit_in_bytes"):  # of a container
         with suppress(OSError, ValueError):
             limits.append(int(Path("/sys/fs/cgroup", name).read_text()))

@@ -167,6 +167,9 @@ def _enter_fits(study: Study, checked: _Checked) -> list[PlannedFit]:
 
 def _hardware(settings: Settings) -> Hardware:
     trainer = settings.trainer
+    if not settings.model.network:  # an estimator has no use for a GPU, sound or not
+        precision = "auto" if trainer.precision == "16-mixed" else trainer.precision
+        return choose_hardware("cpu", precision, trainer.threads)
     return choose_hardware(trainer.accelerator, trainer.precision, trainer.threads)
 
 

@@ -185,7 +185,7 @@ def _check_choices(settings: Settings) -> None:
     trainer = settings.trainer
     one_of("protocol.split", settings.protocol.split, ("patient", "slice", "site", "official"))
     one_of("trainer.accelerator", trainer.accelerator, ("auto", "cpu", "cuda", "mps"))
-    one_of("trainer.precision", trainer.precision, ("auto", "32-true", "bf16-mixed"))
+    one_of("trainer.precision", trainer.precision, ("auto", "32-true", "bf16-mixed", "16-mixed"))
     one_of("trainer.keep_weights", trainer.keep_weights, ("first_run", "all", "none"))
     one_of("logger.mode", settings.logger.mode, ("offline", "online", "disabled"))
     if not settings.study.strip():

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.sweep.costs import memory_needed
-from anc_lightning.sweep.launch import Launch, Seat, with_threads
+from anc_lightning.sweep.launch import Launch, Seat, settled
 from anc_lightning.sweep.plan import PlannedFit
+from anc_lightning.sweep.worker import JobEnd
 
 _MOST_JOBS = 1000
 _ESTIMATORS_A_JOB = 10  # each takes less time than a job takes to start
+_MOST_IDLE_ARRAYS = 3  # in a row, after which no node is likely to do better
 
 
 class Slurm(Launch):
@@ -40,9 +42,16 @@ class Slurm(Launch):
             "mem_per_cpu",
             "mem_per_gpu",
         )
-        if any(trainer.accelerator == "cuda" for trainer in trainers):
+        if any(f.settings.model.network and f.settings.trainer.accelerator == "cuda" for f in fits):
             self._default(1, "gpus_per_node", "gpus_per_task", "gres")
-        self.fits = with_threads(fits, params["cpus_per_task"] or params["cpus_per_gpu"])
+        has_gpus = (
+            params["gpus_per_node"] or params["gpus_per_task"] or "gpu" in str(params["gres"])
+        )
+        self.fits = settled(fits, params["cpus_per_task"] or params["cpus_per_gpu"], bool(has_gpus))
+        if cpus := params["cpus_per_task"]:  # which srun does not inherit in Slurm 22.05 to 23.02
+            params["setup"] = [f"export SRUN_CPUS_PER_TASK={cpus}", *(params["setup"] or [])]
+        self._idle_arrays = 0
+        self._faults: list[str] = []  # of the last array's GPUs
         limit = re.search(r"MaxArraySize *= *(\d+)", _ask("scontrol", "show", "config") or "")
         self.most = max(1, min(seat.max_jobs or _MOST_JOBS, int(limit[1]) if limit else _MOST_JOBS))
         self.at_once = min(self.most, params["array_parallelism"], len(fits))
@@ -69,6 +78,16 @@ class Slurm(Launch):
         # It asks sacct, which not every cluster has, and would give up on all jobs when one fails.
         SlurmJob.watcher.update = lambda: None  # type: ignore[method-assign]
 
+    def avoid(self, ends: Sequence[JobEnd], has_advanced: bool) -> bool:
+        """Slurm can exclude only whole nodes, so one that also ran a job well stays in."""
+        failed = {end.node for end in ends if end.blames_card}
+        failed -= {end.node for end in ends if not end.fault}
+        excluded = [self.params["exclude"], *sorted(failed)]
+        self.params["exclude"] = ",".join(filter(None, excluded)) or None
+        self._idle_arrays = 0 if has_advanced else self._idle_arrays + 1
+        self._faults = [end.fault for end in ends if end.fault]
+        return self._idle_arrays < _MOST_IDLE_ARRAYS
+
     def is_running(self) -> bool:
         if self.outcome.done() and not self.outcome.exception():
             return False
@@ -88,6 +107,8 @@ class Slurm(Launch):
         if self._is_submitted():
             return super().explain(error)
         said = str(error).strip().rpartition("\n")[2].removeprefix("sbatch: error: ").rstrip(".")
+        if self._faults:
+            return f"error: Slurm has no other node for the fits ({said}). {self._faults[0]}"
         return (
             f"error: Slurm refused the jobs ({said}). Check hydra.launcher.partition, .account, "
             ".timeout_min and .mem_gb, or lower hydra.sweeper.max_jobs."

@@ -3,12 +3,15 @@
 This imports nothing heavy, since a worker must take its GPU before torch looks for one.
 """
 
+import json
 import os
 import pickle
 import signal
+import socket
 import sys
 import threading
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,10 +19,22 @@ from filelock import FileLock
 from hydra.core.hydra_config import HydraConfig
 
 from anc_lightning.base.errors import UserError
-from anc_lightning.base.files import digest, write_text
+from anc_lightning.base.files import digest, write_json, write_text
+from anc_lightning.base.process import prepare_process
 
 if TYPE_CHECKING:
     from anc_lightning.sweep.plan import PlannedFit
+
+
+@dataclass(frozen=True)
+class JobEnd:
+    """Where a job ran, and why it retired if it left its fits to others."""
+
+    job: int
+    node: str
+    gpu: str | None  # of those that the owner shared out
+    fault: str | None = None
+    blames_card: bool = False  # otherwise a new process can use that card
 
 
 @dataclass(frozen=True)
@@ -30,29 +45,45 @@ class Task:
     gpus: list[str]  # which the jobs take in turn. Empty: each keeps those that it is given
     follows_owner: bool
     has_log: bool
+    largest_card: int = 0  # bytes
 
     def __call__(self, _: object) -> None:
+        prepare_process()  # a cluster need not pass on the owner's environment
         job = HydraConfig.get().job.num
         # A study is safe at any moment. Lightning would turn this signal into status 0.
         signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
         if self.follows_owner:
             self.follow_owner()
-        if self.gpus:
-            os.environ["CUDA_VISIBLE_DEVICES"] = self.gpus[job % len(self.gpus)]
+        if gpu := self.gpus[job % len(self.gpus)] if self.gpus else None:
+            os.environ["CUDA_VISIBLE_DEVICES"] = gpu
 
         from anc_lightning.sweep.crew import run_fits
+        from anc_lightning.training.gpus import SpoiltProcess, UnusableGpu
 
         fits = pickle.loads(self.fits_file(job).read_bytes())
         for fit in {fit.kind: fit for fit in fits}.values():
             _check_unchanged(fit)
-        run_fits(
-            fits,
-            lambda fit, text: write_text(self.error_file(fit), text),
-            lambda fit: self.error_file(fit).exists(),
-            quiet=not self.has_log,
-        )
+        end = JobEnd(job, os.environ.get("SLURMD_NODENAME") or socket.gethostname(), gpu)
+        try:
+            run_fits(
+                fits,
+                lambda fit, text: write_text(self.error_file(fit), text),
+                lambda fit: self.error_file(fit).exists(),
+                quiet=not self.has_log,
+                largest_card=self.largest_card,
+            )
+        except UnusableGpu as fault:
+            end = replace(end, fault=str(fault), blames_card=not isinstance(fault, SpoiltProcess))
+            if self.has_log:
+                print(f"Retired: {fault}", flush=True)
+        write_json(self.folder / f"job-{job}.end", asdict(end))
         if wandb := sys.modules.get("wandb"):
             wandb.teardown()  # joblib keeps this process, which may never exit in order
+
+    def job_ends(self, known: Container[Path]) -> dict[Path, JobEnd]:
+        """Those that are new."""
+        files = (file for file in self.folder.glob("job-*.end") if file not in known)
+        return {file: JobEnd(**json.loads(file.read_bytes())) for file in files}
 
     def fits_file(self, job: int) -> Path:
         return self.folder / f"fits-{job}.pkl"

@@ -2,19 +2,21 @@
 
 import ctypes
 import platform
+import warnings
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.training.convolution import tune_convolutions
+from anc_lightning.training.gpus import UnusableGpu, check_gpu, has_cuda
 from anc_lightning.training.pooling import tune_pooling
 
-Precision = Literal["32-true", "bf16-mixed"]
+Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 
 # From glibc's malloc.h.
 _M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = 1, -1, -3, -4
@@ -32,9 +34,9 @@ class Hardware:
 
 
 def choose_hardware(accelerator: str, precision: str, threads: int | None) -> Hardware:
-    """Settle each `auto`."""
+    """Settle each `auto`, which never means the CPU beside a GPU that cannot be used."""
     present = {
-        "cuda": torch.cuda.is_available(),
+        "cuda": accelerator in ("auto", "cuda") and has_cuda(),
         "mps": torch.backends.mps.is_available(),
         "cpu": True,
     }
@@ -42,20 +44,33 @@ def choose_hardware(accelerator: str, precision: str, threads: int | None) -> Ha
     if accelerator == "auto":
         accelerator = usable[0]
     if accelerator not in usable:
-        raise UserError(
+        raise (UnusableGpu if accelerator == "cuda" else UserError)(
             f"trainer.accelerator={accelerator} is not available here. Use {' or '.join(usable)}."
         )
-    half = _has_bfloat16(accelerator) if precision == "auto" else precision == "bf16-mixed"
-    return Hardware(
-        accelerator, "bf16-mixed" if half else "32-true", threads or torch.get_num_threads()
-    )
+    if precision == "auto":
+        precision = _native_precision(accelerator)
+    elif precision == "16-mixed" and accelerator != "cuda":  # Lightning would use bfloat16 instead
+        raise UserError(
+            f"trainer.precision=16-mixed needs CUDA, not {accelerator}. Use trainer.precision=auto."
+        )
+    return Hardware(accelerator, cast(Precision, precision), threads or torch.get_num_threads())
 
 
-def _has_bfloat16(accelerator: str) -> bool:
-    """Emulated bfloat16 is slower than float32, so only native instructions count."""
+def _native_precision(accelerator: str) -> Precision:
+    """Emulated half precision is slower than float32, so only native instructions count."""
     if accelerator == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return accelerator == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        with warnings.catch_warnings(action="ignore"):  # of missing kernels, which check_gpu finds
+            if torch.cuda.is_bf16_supported(including_emulation=False):
+                return "bf16-mixed"
+            return "16-mixed" if torch.cuda.get_device_capability() >= (7, 0) else "32-true"
+    is_native = accelerator == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bf16-mixed" if is_native else "32-true"
+
+
+def check_device(hardware: Hardware) -> None:
+    """For the process that is about to use it."""
+    if hardware.accelerator == "cuda":
+        check_gpu()
 
 
 def full_precision() -> AbstractContextManager[None]:
@@ -66,6 +81,9 @@ def full_precision() -> AbstractContextManager[None]:
 def tune_process(hardware: Hardware) -> None:
     """Change process-wide settings. Commands call this; importing the package never does."""
     torch.set_num_threads(hardware.threads)
+    if hardware.accelerator == "cuda":
+        # By default cuDNN rounds float32 to ten bits, from Ampere on.
+        torch.backends.cudnn.allow_tf32 = hardware.precision != "32-true"
     if hardware.accelerator == "cpu":
         # Otherwise every large activation is mapped afresh, and page faults take half of a step.
         _set_allocator({_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1})
@@ -100,11 +118,23 @@ def _glibc() -> ctypes.CDLL | None:
     return glibc
 
 
+def memory_format(hardware: Hardware) -> torch.memory_format:
+    """On MPS, batch norm's backward pass has been wrong in channels-last. Grad-CAM needs it too."""
+    return torch.contiguous_format if hardware.accelerator == "mps" else torch.channels_last
+
+
 def tune_network(network: nn.Module, hardware: Hardware) -> None:
     """Speed `network` up in place, without changing its function or its parameters' names."""
-    if hardware.accelerator != "mps":  # whose backward pass can fail on channels-last tensors
-        network.to(memory_format=torch.channels_last)
+    network.to(memory_format=memory_format(hardware))
+    if hardware.precision == "16-mixed":
+        network.register_forward_pre_hook(_evaluate_in_float32)
     if hardware.accelerator == "cpu":
         tune_pooling(network)
         if hardware.precision == "bf16-mixed" or torch.backends.cpu.get_cpu_capability() == "AVX2":
             tune_convolutions(network)
+
+
+def _evaluate_in_float32(network: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+    """No scaler guards validation, and float16 rounds a divisor such as DCNN-SP's 1e-12 to 0."""
+    if not network.training:
+        torch.set_autocast_enabled(inputs[0].device.type, False)  # until the step's autocast ends
