@@ -32,7 +32,7 @@ class Workers(Launch):
             wanted = 1 if "mps" in accelerators else most
         # Finished fits count too, so that a rerun gives the others the same threads and results.
         self.at_once = min(wanted, seat.max_jobs or wanted, len(fits))
-        self.fits = settled(fits, machine.threads(self.at_once), bool(machine.gpus))
+        self.fits = settled(fits, machine.threads(self.at_once), "cuda" in accelerators)
         self.task = replace(
             self.task, gpus=machine.gpus, follows_owner=True, largest_card=machine.largest_card
         )

@@ -87,6 +87,13 @@ def has_cuda() -> bool:
     return False
 
 
+def no_gpu() -> UnusableGpu:
+    return UnusableGpu(
+        "cuda is not available here: PyTorch sees no GPU. Check nvidia-smi and "
+        f"CUDA_VISIBLE_DEVICES. {_OR_THE_CPU}"
+    )
+
+
 @cache
 def _ask(nvidia_smi: str) -> str:
     try:

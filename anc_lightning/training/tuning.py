@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.training.convolution import tune_convolutions
-from anc_lightning.training.gpus import UnusableGpu, check_gpu, has_cuda
+from anc_lightning.training.gpus import check_gpu, has_cuda, no_gpu
 from anc_lightning.training.pooling import tune_pooling
 
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
@@ -43,8 +43,10 @@ def choose_hardware(accelerator: str, precision: str, threads: int | None) -> Ha
     usable = [name for name, available in present.items() if available]
     if accelerator == "auto":
         accelerator = usable[0]
+    if accelerator == "cuda" and not present["cuda"]:
+        raise no_gpu()
     if accelerator not in usable:
-        raise (UnusableGpu if accelerator == "cuda" else UserError)(
+        raise UserError(
             f"trainer.accelerator={accelerator} is not available here. Use {' or '.join(usable)}."
         )
     if precision == "auto":

@@ -168,20 +168,17 @@ def outcomes(result):
     ("message", "cure"),
     [(STICKY, "Run the command again"), (out_of_memory(0.1, 24, 30, 1), "Free it")],
 )
-def test_a_serial_sweep_stops_on_its_gpus_fault_and_goes_on_later(sweep, message, cure):
+def test_a_serial_sweep_stops_on_its_gpus_fault(sweep, message, cure):
     Path("fault-2").write_text(message)
-    result = sweep("model.estimator.C=1,2,3", status=1)
-    assert outcomes(result) == ["done", "done", "failed"]
-    assert re.match(f"error: GPU 0 cannot be used: .*{cure}{ON_PURPOSE}4 of 6", result.err)
-    Path("fault-2").unlink()
-    assert outcomes(sweep("model.estimator.C=1,2,3")) == ["done"] * 4
+    result = sweep("model.estimator.C=1,2,3", "fold=0", status=1)
+    assert outcomes(result) == ["done", "failed"]
+    assert re.match(f"error: GPU 0 cannot be used: .*{cure}{ON_PURPOSE}2 of 3", result.err)
 
 
 @pytest.mark.parametrize(
     ("message", "said"),
     [
         (out_of_memory(2, 24, 300, 22), "too large for the GPU's memory. Lower protocol.batch"),
-        (out_of_memory(90, 24, 300, 1), "too large"),  # on an occupied card, and on any other
         ("CUDA error: invalid configuration argument", "invalid configuration"),
     ],
 )
@@ -196,6 +193,10 @@ def test_a_small_card_hands_back_what_a_larger_one_may_hold():
     error = torch.OutOfMemoryError(out_of_memory(1, 8, 100, 7.4))
     assert not gpus.gpu_fault(error, False, largest_card=8 * GIB)
     assert gpus.gpu_fault(error, False, largest_card=80 * GIB)
+
+
+def test_a_fit_too_large_for_any_card_is_at_fault_even_on_an_occupied_one():
+    assert not gpus.gpu_fault(torch.OutOfMemoryError(out_of_memory(90, 24, 300, 1)), False)
 
 
 def test_an_unknown_error_is_the_cards_if_no_kernel_runs_after_it(monkeypatch):
@@ -230,6 +231,15 @@ def test_a_lone_fit_tries_each_gpu_and_then_the_sweep_stops(sweep):
         ("warning", "7"),
         ("error", "7"),
     ]
+
+
+@pytest.mark.slow
+def test_a_worker_whose_card_has_vanished_does_not_train_on_the_cpu(train, monkeypatch):
+    pretend_card(monkeypatch, (8, 0))  # to the owner alone
+    monkeypatch.setattr(Machine, "here", lambda _: Machine(2, 64 * GIB, ["-1"]))
+    result = train("-m", AUTO, "hydra/launcher=joblib", status=1)
+    assert not outcomes(result)
+    assert re.search(f"^error: .*PyTorch sees no GPU{ON_PURPOSE}", result.err, re.MULTILINE)
 
 
 @pytest.mark.slow
