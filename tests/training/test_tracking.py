@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import socket
 import subprocess
@@ -15,7 +16,8 @@ from anc_lightning.training.tracking import Tracker
 
 def leet(*arguments):
     command = [sys.executable, "-m", "wandb", "leet", *arguments]
-    return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True)
+    quiet = os.environ | {"WANDB_ERROR_REPORTING": "false"}  # or it sends telemetry
+    return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True, env=quiet)
 
 
 def test_a_fit_that_failed_once_leaves_one_run(train, monkeypatch):
