@@ -7,6 +7,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from anc_lightning.base.errors import short_errors
 from anc_lightning.base.files import user_path
+from anc_lightning.base.outputs import AUDIT, Output
 from anc_lightning.sweep.command_line import CONFIG_FOLDER, hydra_errors, prepare_arguments
 from anc_lightning.sweep.settings import Settings, read_settings
 
@@ -17,9 +18,10 @@ def _audit(settings: Settings) -> None:
     from anc_lightning.reporting.audit_page import verdict, write_audit
     from anc_lightning.sweep.datasets import audit_for, dataset_for
 
+    folder, name = settings.study_folder / "audit", settings.dataset.name
+    Output(folder, AUDIT).check()
     with Console().status("Reading the slices and running the controls"):  # in a terminal only
         findings = audit_for(settings)
-    folder, name = settings.study_folder / "audit", settings.dataset.name
     write_audit(folder, name, dataset_for(settings), findings)
     *facts, outcome = verdict(name, findings)
     facts.append(f"The controls saw the slices at protocol.size={settings.protocol.size}.")

@@ -5,10 +5,10 @@ import argparse
 from anc_lightning.base.errors import short_errors
 from anc_lightning.base.files import user_path, write_text
 from anc_lightning.base.model_options import CHOICES, add_model_options
-from anc_lightning.base.outputs import check_output, output_folder
+from anc_lightning.base.outputs import EXPORT, Output, refuse_study
 
 
-def _export(given: argparse.Namespace) -> None:
+def _export(given: argparse.Namespace, output: Output) -> None:
     from anc_lightning.inference import exports
     from anc_lightning.inference.ensemble import Ensemble
     from anc_lightning.inference.studies import Wanted, choose_fits, read_study_model
@@ -19,7 +19,7 @@ def _export(given: argparse.Namespace) -> None:
     saved = read_study_model(study, wanted)
     # Loaded, so that nothing damaged is handed on.
     model = Ensemble(saved, given.trust, "cpu", edited=given.edited)
-    with output_folder(given.out, given.overwrite) as folder:
+    with output.writing() as folder:
         exports.write_export(saved, folder)
         card = model_card(study, choose_fits(study, wanted)[0], saved, given.onnx)
         write_text(folder / exports.CARD, card)
@@ -40,8 +40,10 @@ def main() -> None:
     add_model_options(parser)
     given = parser.parse_args()
     with short_errors():
-        check_output(given.out, given.overwrite)
-        _export(given)
+        refuse_study(given.out)
+        output = Output(given.out, EXPORT, given.overwrite)
+        output.check()
+        _export(given, output)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any
 from anc_lightning.base.errors import UserError, short_errors
 from anc_lightning.base.files import user_path, write_text
 from anc_lightning.base.model_options import CHOICES, add_model_options
-from anc_lightning.base.outputs import check_output, output_folder
+from anc_lightning.base.outputs import RESULTS, Output, refuse_study
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -42,7 +42,24 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _predict(given: argparse.Namespace) -> None:
+def _output(given: argparse.Namespace) -> Output:
+    out = given.out.resolve()
+    for path in given.inputs:
+        if path.is_dir() and out.is_relative_to(path.resolve()):
+            raise UserError(
+                f"--out {given.out} lies inside the input {path}, where its files would later "
+                "be read as scans. Name a folder outside it."
+            )
+    if out == given.model.resolve():
+        raise UserError(f"--out {given.out} is the model's own folder. Name another folder.")
+    refuse_study(given.out)
+    inputs = [*given.inputs, *filter(None, [given.table, given.masks])]
+    output = Output(given.out, RESULTS, given.overwrite, inputs)
+    output.check()
+    return output
+
+
+def _predict(given: argparse.Namespace, output: Output) -> None:
     from anc_lightning.base.progress import counting
     from anc_lightning.data.scans import refuse_unreadable
     from anc_lightning.inference.inputs import Reading
@@ -70,12 +87,10 @@ def _predict(given: argparse.Namespace) -> None:
     if model.description.network:
         model.networks.tune_process()
 
-    with (
-        output_folder(given.out, given.overwrite) as folder,
-        counting("slices") as progress,
-    ):
+    with output.writing() as folder, counting("slices") as progress:
         drawing = Drawing(folder, given.attention) if draws else None
         results = External(model, model.apply(given.inputs, reading, drawing, progress))
+        output.inputs += results.outcome.files  # a table may name files anywhere
         for name, text in results.files().items():
             write_text(folder / name, text)
     print(results.text(), f"\nResults: {given.out}", sep="\n")
@@ -85,14 +100,7 @@ def _predict(given: argparse.Namespace) -> None:
 def main() -> None:
     given = _parser().parse_intermixed_args()
     with short_errors():
-        for path in given.inputs:
-            if path.is_dir() and given.out.resolve().is_relative_to(path.resolve()):
-                raise UserError(
-                    f"--out {given.out} lies inside the input {path}, where its files would later "
-                    "be read as scans. Name a folder outside it."
-                )
-        check_output(given.out, given.overwrite)
-        _predict(given)
+        _predict(given, _output(given))
 
 
 if __name__ == "__main__":

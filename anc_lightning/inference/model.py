@@ -34,6 +34,7 @@ class Outcome:
     unreadable: list[Unreadable]
     notes: list[str]
     has_masks: bool
+    files: list[Path]  # the scans and masks that were read
 
 
 class Model(Ensemble):
@@ -77,7 +78,9 @@ class Model(Ensemble):
         table = pd.DataFrame(left_out, columns=["path", "description", "reason"])
         notes = [*self.saved.notes, *(note for s in sources for note in s.selection.notes)]
         has_masks = any(source.selection.masks for source in sources) and self.has_heatmaps
-        return Outcome(slices, table, unreadable, list(dict.fromkeys(notes)), has_masks)
+        files = [file.path for s in sources for scan in s.selection.scans for file in scan.files]
+        files += [mask for source in sources for mask in source.selection.masks.values()]
+        return Outcome(slices, table, unreadable, list(dict.fromkeys(notes)), has_masks, files)
 
 
 def read_model(path: Path, wanted: Wanted) -> SavedModel:

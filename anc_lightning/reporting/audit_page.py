@@ -12,6 +12,7 @@ from PIL import Image
 from anc_lightning.auditing.audit import Findings, slice_names
 from anc_lightning.base.errors import first_few
 from anc_lightning.base.files import write_json, write_text
+from anc_lightning.base.outputs import AUDIT, Output
 from anc_lightning.data.dataset import Dataset
 from anc_lightning.evaluation.shortcuts import CONTROLS, MARGIN
 from anc_lightning.reporting.html import render_page
@@ -67,8 +68,9 @@ def write_audit(folder: Path, name: str, dataset: Dataset, findings: Findings) -
         choices=sorted(findings["choices"], key=lambda choice: choice["taken"])[:_LISTED],
         first_few=first_few,
     )
-    write_json(folder / "audit.json", {"dataset": name} | findings)
-    write_text(folder / "index.html", page)
+    with Output(folder, AUDIT).writing() as scratch:
+        write_json(scratch / "audit.json", {"dataset": name} | findings)
+        write_text(scratch / "index.html", page)
 
 
 def verdict(name: str, findings: Findings) -> list[str]:

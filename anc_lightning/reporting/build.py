@@ -1,15 +1,13 @@
 """Write STUDY/report from the stored fits."""
 
 import hashlib
-import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from anc_lightning import __version__
-from anc_lightning.base.files import replacing, write_json
+from anc_lightning.base.outputs import REPORT, Output
 from anc_lightning.reporting.csv_files import csv_files
 from anc_lightning.reporting.formats import markdown_text, to_csv, to_markdown
 from anc_lightning.reporting.latex import to_document, to_latex
@@ -17,8 +15,6 @@ from anc_lightning.reporting.report import Report
 from anc_lightning.reporting.section import read_sections
 from anc_lightning.reporting.table import by_stem, stacked_values
 from anc_lightning.study.store import Study
-
-_MANIFEST = ".manifest.json"
 
 
 def build_report(
@@ -39,22 +35,23 @@ def build_report(
         report = Report(study, read_sections(study, against), share)
         files = {name: text.encode() for name, text in _text_files(report).items()}
         stamp = hashlib.sha256(b"".join([f"{__version__}{page}".encode(), *files.values()]))
-        before = read_manifest(report.folder)
+        output = Output(report.folder, REPORT)
+        output.check()
+        output.remove_leftovers()  # which may show slices
+        before = output.manifest()
         is_whole = all((report.folder / name).exists() for name in before["files"])
         if not (keep_unchanged and is_whole and before["stamp"] == stamp.hexdigest()):
             if page:
                 from anc_lightning.reporting.page import page_files  # Matplotlib is slow to import
 
                 files |= page_files(report)
-            _write(report.folder, files, stamp.hexdigest(), before["files"])
+            output.write(files, stamp.hexdigest())
     return report
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     """The names of the files that the last report wrote, and a digest of its tables."""
-    with suppress(OSError, ValueError):
-        return json.loads((folder / _MANIFEST).read_bytes())
-    return {"files": [], "stamp": None}
+    return Output(folder, REPORT).manifest()
 
 
 def _text_files(report: Report) -> dict[str, str]:
@@ -74,15 +71,3 @@ def _text_files(report: Report) -> dict[str, str]:
         "tables.tex": to_document(tables),
         "methods.txt": "\n".join(map(str, report.methods)),
     }
-
-
-def _write(folder: Path, files: dict[str, bytes], stamp: str, before: list[str]) -> None:
-    """Only files that a report wrote are deleted: the user may keep their own here."""
-    # Listed first, so that a shared report can still remove those of one that was cut short.
-    write_json(folder / _MANIFEST, {"files": sorted({*before, *files}), "stamp": None})
-    for name in set(before) - set(files):
-        (folder / Path(name).name).unlink(missing_ok=True)
-    for name, content in files.items():
-        with replacing(folder / name) as temporary:
-            temporary.write_bytes(content)
-    write_json(folder / _MANIFEST, {"files": sorted(files), "stamp": stamp})

@@ -18,6 +18,7 @@ from safetensors import SafetensorError
 
 from anc_lightning.base.errors import UserError, first_line
 from anc_lightning.base.files import digest, flush_to_disk, naming, slug, write_json, write_text
+from anc_lightning.base.outputs import REPORT, STUDY_INDEX, Output, check_new_study
 from anc_lightning.study import labels
 from anc_lightning.study.labels import Record
 
@@ -70,7 +71,7 @@ class Study:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._index_file = folder / "study.json"
+        self._index_file = folder / STUDY_INDEX
         if not self.exists(folder):
             raise UserError(
                 f"{folder} is not a study: it has no study.json. Give the folder that train wrote."
@@ -79,11 +80,15 @@ class Study:
 
     @staticmethod
     def exists(folder: Path) -> bool:
-        return (folder / "study.json").is_file()
+        return (folder / STUDY_INDEX).is_file()
 
     @classmethod
     def create(cls, folder: Path) -> "Study":
-        """Open a study, and start it if it is new."""
+        """Open a study, and start it if it is new. Refuses a folder where its report cannot go."""
+        Output(folder / "report", REPORT).check()
+        if cls.exists(folder):
+            return cls(folder)
+        check_new_study(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):
             if not cls.exists(folder):
@@ -94,15 +99,16 @@ class Study:
                     "methods": {},
                     "sweeps": [],
                 }
-                write_json(folder / "study.json", empty)
+                write_json(folder / STUDY_INDEX, empty)
         return cls(folder)
 
     def _load_index(self) -> None:
-        with reading(self._index_file):
+        way_out = "Restore it from a backup or, if train did not write it, use another folder."
+        with reading(self._index_file, way_out):
             self._index: dict[str, Any] = json.loads(self._index_file.read_bytes())
-            version = self._index["format"]
+            version = int(self._index["format"])
         check_format(self.folder, version, FORMAT)
-        with reading(self._index_file):
+        with reading(self._index_file, way_out):
             self.datasets: dict[str, Record] = self._index["datasets"]
             self.splits: dict[str, Record] = self._index["splits"]
             self.methods: dict[str, Record] = self._index["methods"]
