@@ -12,6 +12,7 @@ from anc_lightning.base.privacy import without_paths
 from anc_lightning.inference.saved import Description, Member, SavedModel
 from anc_lightning.study.labels import differences
 from anc_lightning.study.learnt import COPY_AGAIN, ESTIMATOR, TYPICAL, WEIGHTS
+from anc_lightning.study.pictures import read_hashes, write_hashes
 from anc_lightning.study.store import check_format, reading
 
 FORMAT = 1
@@ -34,6 +35,8 @@ def write_export(model: SavedModel, folder: Path) -> None:
             shutil.copyfile(member.folder / name, target / name)
         digests = {part: sorted(getattr(member, part)) for part in _PARTS}
         write_json(target / _SLICES, digests)
+    if model.hashes:
+        write_hashes(folder, model.hashes)
     folds = [member.fold for member in model.members]
     index = {"format": FORMAT, "version": __version__, "folds": folds}
     write_json(folder / INDEX, index | asdict(own))
@@ -55,7 +58,7 @@ def read_export(folder: Path, fold: int | None) -> SavedModel:
         with reading(_member_folder(folder, own) / _SLICES, COPY_AGAIN) as file:
             digests = json.loads(file.read_bytes())
             members.append(Member(file.parent, own, *(frozenset(digests[k]) for k in _PARTS)))
-    return SavedModel(folder, description, members, None, [])
+    return SavedModel(folder, description, members, None, [], read_hashes(folder, COPY_AGAIN))
 
 
 def _member_folder(folder: Path, fold: int) -> Path:

@@ -15,6 +15,7 @@ from anc_lightning.data.layouts.new_scans import is_lone_scan, list_lone_scans, 
 from anc_lightning.data.masks import match_masks
 from anc_lightning.data.readers.headers import Unreadable
 from anc_lightning.data.selection import Selection, select
+from anc_lightning.inference.patients import Identity, identify
 from anc_lightning.inference.saved import Description
 
 
@@ -47,12 +48,15 @@ class Source:
 
     shown: Path  # what the names in `selection` are relative to, as the user would say it
     selection: Selection
-    are_named: bool
+    given: Path | None  # the input; None for the files that were named
+    identities: dict[Path, Identity] = field(default_factory=dict)  # by a scan's first file
 
 
 def find_inputs(
     paths: Sequence[Path], model: Description, reading: Reading, cache: Path
 ) -> list[Source]:
+    if not paths:
+        raise UserError("there is nothing to predict. Name a file, a folder, a zip or a table.")
     if unknown := [n for n in reading.classes.values() if n and not _match(n, model.classes)]:
         raise UserError(
             f"--classes: the model has no {unknown[0]}, only {first_few(model.classes)}."
@@ -64,7 +68,10 @@ def find_inputs(
     except UserError as error:
         raise UserError(_as_options(str(error))) from error
     _drop_repeats(sources)
+    identities, notes = identify([(s.given, s.selection) for s in sources], reading.table)
+    sources[-1].selection.notes += notes
     for source in sources:
+        source.identities.update(identities)
         _relabel(source.selection, model, reading)
         source.selection.notes = list(map(_as_options, source.selection.notes))
     if not any(source.selection.scans for source in sources):
@@ -92,7 +99,7 @@ def _sources(
         return False
 
     if named := list(filter(is_lone_scan, paths)):
-        yield Source(Path(), select(list_lone_scans(named), "all", cache), True)
+        yield Source(Path(), select(list_lone_scans(named), "all", cache), None)
     others = [path for path in paths if not is_lone_scan(path)]
     names = [path.resolve().name for path in others]
     is_by_class = len(set(names)) > 1 and all(map(Path.is_dir, others)) and are_classes(names)
@@ -107,7 +114,7 @@ def _sources(
                 if base in masks.parents and masks in (base / entry.path).parents:
                     listing.entries[index] = entry._replace(left_out="a mask")
         selection = select(listing, reading.series or model.series, cache)
-        yield Source(path if is_zip(path) else listing.base, selection, False)
+        yield Source(path if is_zip(path) else listing.base, selection, path)
 
 
 def _as_options(text: str) -> str:
@@ -119,17 +126,13 @@ def _as_options(text: str) -> str:
 
 
 def _drop_repeats(sources: Sequence[Source]) -> None:
-    """A scan that two inputs share counts once. Patients that they share are noted."""
+    """A scan that two inputs share counts once."""
     if len(sources) < 2:
         return
-    files, patients = set[Path](), set[str]()
+    files = set[Path]()
     for selection in (source.selection for source in sources):
         selection.scans = [s for s in selection.scans if s.files[0].path.resolve() not in files]
         files |= {file.path.resolve() for scan in selection.scans for file in scan.files}
-        own = {selection.entries[scan.files[0].name].patient for scan in selection.scans} - {""}
-        if shared := sorted(own & patients):
-            selection.notes.append(f"{first_few(shared)} in several inputs: each is one patient.")
-        patients |= own
 
 
 def _relabel(selection: Selection, model: Description, reading: Reading) -> None:

@@ -21,6 +21,7 @@ from anc_lightning.study.explanations import COLUMNS
 
 HEATMAPS = "heatmaps"
 _KEPT = ["path", "frame", "scan", "patient", "person", "label", "digest"]
+_KEPT += ["given_patient", "given_person", "is_picture"]
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def _row(model: Ensemble, drawing: Drawing | None, answer: _Answer) -> dict[str,
     row = {key: own.facts[key] for key in _KEPT}
     row |= zip(model.probability_columns, answer.probabilities.tolist(), strict=True)
     row |= {"is_blank": not own.pixels.any(), "is_held_out": answer.is_held_out}
+    row["hash"] = model.saved.hashes.hash(own.raw) if model.saved.hashes else b""
     row["unlike"] = "looks unlike the training slices" if answer.distance > 1 else ""
     if description.only_ct and not own.is_ct:
         row["unlike"] = "not CT in Hounsfield units"

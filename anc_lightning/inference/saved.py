@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from anc_lightning.data.hashes import Hashes
 from anc_lightning.data.spelling import fold
 
 SYNTHETIC = "The training slices are synthetic. The model knows nothing of patients."
@@ -65,3 +66,4 @@ class SavedModel:
     members: list[Member]
     patients: Patients | None
     notes: list[str]
+    hashes: Hashes | None  # of all the slices of its dataset

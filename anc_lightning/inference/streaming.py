@@ -55,7 +55,7 @@ class Stream:
 
     def _count(self, source: Source, scan: Scan) -> int | None:
         """Every file that the user named is predicted, though they make up one series."""
-        return None if source.are_named and len(scan.files) > 1 else self.per_scan
+        return None if source.given is None and len(scan.files) > 1 else self.per_scan
 
     def _ahead(self, source: Source, scan: Scan) -> Iterator[NewSlice]:
         slices = self._slices(source, scan)
@@ -73,7 +73,9 @@ class Stream:
                 file, frame, image = found
                 entry, path = selection.entries[file.name], (source.shown / file.name).as_posix()
                 facts = facts_of(image) | {"path": path, "frame": frame, "scan": place}
-                facts |= {"label": entry.label, "patient": entry.patient, "person": entry.person}
+                facts |= {"label": entry.label, "is_picture": scan.is_picture}
+                facts |= source.identities[scan.files[0].path]._asdict()
+                facts |= {"given_patient": entry.patient, "given_person": entry.person}
                 mask = selection.mask(scan, file)
                 yield NewSlice(
                     facts | {"site": entry.site},

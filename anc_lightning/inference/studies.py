@@ -4,8 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.building import NO_WINDOW
+from anc_lightning.data.hashes import Hashes
+from anc_lightning.data.preprocessing import Crop
 from anc_lightning.data.scans import DEFAULT_SLICES
 from anc_lightning.evaluation.shortcuts import CONTROLS
 from anc_lightning.inference.saved import (
@@ -17,6 +21,7 @@ from anc_lightning.inference.saved import (
     patient_key,
 )
 from anc_lightning.study.learnt import ESTIMATOR, WEIGHTS
+from anc_lightning.study.pictures import hash_thumbnails, read_hashes
 from anc_lightning.study.results import read_predictions, read_record
 from anc_lightning.study.store import FitKey, Study
 
@@ -94,7 +99,19 @@ def read_study_model(study: Study, wanted: Wanted) -> SavedModel:
     if wanted.fold is None and len(fits) < split["folds"]:
         notes.append(f"Only {len(fits)} of run {fits[0].run}'s {split['folds']} folds are trained.")
     description = _describe(study, fits[0], records[fits[0]])
-    return SavedModel(study.folder, description, members, patients, notes)
+    hashes = _hashes(study, split["dataset"], catalogue)
+    return SavedModel(study.folder, description, members, patients, notes, hashes)
+
+
+def _hashes(study: Study, dataset: str, catalogue: pd.DataFrame) -> Hashes | None:
+    splits = [key for key, split in study.splits.items() if split["dataset"] == dataset]
+    framings = [
+        (method["settings"]["size"], Crop(*method["settings"]["crop"]))
+        for key, method in study.methods.items()
+        if any(study.fits(split, key) for split in splits)
+    ]
+    folder = study.dataset_folder(dataset)
+    return read_hashes(folder) or hash_thumbnails(folder, catalogue, framings)
 
 
 def _describe(study: Study, key: FitKey, record: dict[str, Any]) -> Description:

@@ -9,7 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anc_lightning.evaluation.scores import MAIN, Predictions
-from anc_lightning.inference.marks import PATIENT, SLICE, VALIDATION, unchecked_patients
+from anc_lightning.inference.marks import (
+    PATIENT,
+    SLICE,
+    VALIDATION,
+    unchecked_copies,
+    unchecked_patients,
+)
 from anc_lightning.inference.model import Model, Outcome
 from anc_lightning.reporting.explanations import explanation_table, summarise
 from anc_lightning.reporting.formats import filled, to_csv, to_text
@@ -129,7 +135,12 @@ class External:
         for reason, count in slices.unlike[slices.unlike != ""].value_counts().items():
             yield f"{count} of {len(slices)} slices: {reason}. Do not rely on their probabilities."
         if count := seen.get(SLICE):
-            yield f"The model was trained on {count} of these slices. No indicator counts them."
+            yield (
+                f"The model was trained on {count} of these slices, or on what they are copies "
+                "of. No indicator counts them."
+            )
+        if unchecked := unchecked_copies(self.model.saved):
+            yield unchecked
         if count := seen.get(PATIENT):
             yield (
                 f"It was trained on other slices of the patients of {count}. No indicator counts "

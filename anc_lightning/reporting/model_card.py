@@ -30,8 +30,9 @@ gives `probabilities`.
 """
 _PRIVACY = """## Privacy
 
-This folder holds no path or patient id. It holds a digest of each slice's pixels, so someone
-who has a slice can tell whether it was in the study. Any model may also reveal its training data.
+This folder holds no path, patient id or image. It holds a digest and a 64-byte perceptual hash of
+each slice, so someone who has a slice can tell whether it was in the study. Any model may also
+reveal its training data.
 """
 
 

@@ -8,7 +8,7 @@ from safetensors import numpy
 
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.typical import Typical
-from anc_lightning.models.building import is_known
+from anc_lightning.study.estimator_types import is_estimator_part
 from anc_lightning.study.store import reading
 
 if TYPE_CHECKING:
@@ -55,8 +55,7 @@ def read_estimator(folder: Path, trust: bool) -> dict[str, Any]:
 
     with reading(folder / ESTIMATOR, COPY_AGAIN) as file:
         unknown = skops.io.get_untrusted_types(file=file)
-        # skops trusts scikit-learn's estimators, but not all of their parts, such as losses.
-        foreign = [n for n in unknown if not (n.startswith("sklearn.") or is_known(n))]
+        foreign = [name for name in unknown if not is_estimator_part(name)]
         if trust or not foreign:
             return skops.io.load(file, trusted=unknown)
     raise untrusted(file, foreign)
