@@ -38,7 +38,7 @@ COPIES: dict[str, tuple[int | None, Callable[[Size], Size]]] = {
     "224, JPEG 75": (75, lambda size: (224, 224)),
     "64, JPEG 75": (75, lambda size: (64, 64)),
 }
-SAMPLE, FOLDS = 250, 10
+SAMPLE = 250
 
 
 def saved_again(raw: Grey, quality: int | None, size: Callable[[Size], Size]) -> Grey:
@@ -55,14 +55,15 @@ def marked(hashes: Hashes, images: Iterable[Grey]) -> NDArray[np.bool_]:
 
 
 def measure(dataset: Dataset, hashes: Hashes) -> dict[str, int]:
-    """Each tenth of the groups is compared with the other nine."""
-    raws = [dataset.raw(row) for row in dataset.catalogue.sort_values("path").index]
-    fold = dataset.catalogue.group.to_numpy() % FOLDS
-    order = fold[dataset.catalogue.sort_values("path").index]
+    """Each patient, or group where there are no ids, is compared with all the others."""
+    catalogue = dataset.catalogue
+    raws = {row: dataset.raw(row) for row in catalogue.sort_values("path").index}
+    whose = catalogue.patient.mask(catalogue.patient == "", catalogue.group.astype(str))
     row = {"slices": len(raws), "false marks": 0}
-    for own in np.unique(fold):
-        rest = hashes._replace(digests=hashes.digests[fold != own], bits=hashes.bits[fold != own])
-        row["false marks"] += marked(rest, (raws[n] for n in np.flatnonzero(order == own))).sum()
+    for own in whose.unique():
+        others = (whose != own).to_numpy()
+        rest = hashes._replace(digests=hashes.digests[others], bits=hashes.bits[others])
+        row["false marks"] += marked(rest, (raws[n] for n in catalogue.index[~others])).sum()
     sample = [raws[n] for n in np.linspace(0, len(raws) - 1, SAMPLE).astype(int)]
     for name, how in COPIES.items():
         row[name] = (~marked(hashes, (saved_again(raw, *how) for raw in sample))).sum()
