@@ -88,6 +88,8 @@ def read_study_model(study: Study, wanted: Wanted) -> SavedModel:
     for key in fits:
         test, validation = (rows["slice"][rows.fold == key.fold] for rows in (held_out, validated))
         train = catalogue.index.difference([*test, *validation])
+        if "left_out" in split:  # the other slices of a held-out or validating patient
+            train = train[~catalogue.group[train].isin(catalogue.group[[*test, *validation]])]
         digests = (frozenset(catalogue.digest[rows].tolist()) for rows in (train, validation, test))
         members.append(Member(study.fit_folder(key), key.fold, *digests))
         trained |= set(train)

@@ -71,7 +71,7 @@ class External:
                     self.model.description.positive_index,
                 )
                 own = Scores.of({0: predictions}, _numbered(groups[rows.index]))
-                if self._fewest == 1:  # then every draw would give that class the same figures
+                if self._fewest == 1:  # then nothing shows how that class varies
                     own = replace(own, overall=own.overall.assign(low=np.nan, high=np.nan))
                 scores[unit] = own
         return scores
@@ -91,7 +91,7 @@ class External:
             return None
         method = self.model.description.method
         table = summarise(
-            rows, _numbered(self._units[rows.index]), str(self.model.networks.gradcam)
+            [rows], _numbered(self._units[rows.index]), str(self.model.networks.gradcam)
         )
         table.insert(0, "method", method)
         whose = " that the explaining networks were not trained on"
@@ -162,8 +162,8 @@ class External:
                 yield "Some class has no slices here, so most indicators say little."
             elif self._fewest < _ENOUGH:
                 yield (
-                    f"A class has only {self._fewest} of the {self._resampled}: too few for "
-                    "intervals that can be trusted."
+                    f"A class has only {self._fewest} of the {self._resampled}: too few to say "
+                    "much."
                 )
         elif (slices.label != "").any():
             yield "Every labelled slice is marked as seen, so there are no indicators."
@@ -175,7 +175,7 @@ class External:
         rows = [[HEADINGS[n], *(interval_cell(s, n) for s in self.scores.values())] for n in MAIN]
         positive = self.model.description.positive
         caption = (
-            f"In percent, with 95% intervals that resample {self._resampled}. "
+            f"In percent, with 95% intervals that allow for the luck of {self._resampled}. "
             f"{f'Positive class: {positive}' if positive else 'Macro averages over the classes'}."
         )
         return Table("summary", "V", "Validation", ["", *header], rows, caption, pd.DataFrame())

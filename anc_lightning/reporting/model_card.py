@@ -4,7 +4,7 @@ from anc_lightning.evaluation.scores import MAIN
 from anc_lightning.inference.saved import SYNTHETIC, SavedModel
 from anc_lightning.reporting import findings
 from anc_lightning.reporting.formats import markdown_grid, markdown_text
-from anc_lightning.reporting.phrases import contents, counted, method_name, resampled, training
+from anc_lightning.reporting.phrases import contents, counted, method_name, training
 from anc_lightning.reporting.section import Section, read_sections
 from anc_lightning.reporting.summary import Summary
 from anc_lightning.reporting.table import HEADINGS, interval_cell
@@ -77,7 +77,7 @@ def _figures(section: Section, summary: Summary) -> str:
     return (
         markdown_grid(["", *scores], rows)
         + f"\nIn percent, over {counted(len(summary.results.complete_runs), 'run')}, with 95% "
-        f"intervals that resample {resampled(section.dataset)}. Each slice was scored by the one "
+        f"intervals that allow for the luck of {section.luck}. Each slice was scored by the one "
         "network or estimator that held it out, not by the mean of the members. Expect lower "
         "figures on scans from elsewhere.\n"
     )

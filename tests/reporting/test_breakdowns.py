@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from sklearn import metrics
 
+from anc_lightning.inference import load_model
 from anc_lightning.sweep import estimator_job
 
 
@@ -76,6 +78,11 @@ def test_a_patient_who_is_held_out_is_never_trained_on(train, hospitals, monkeyp
     assert len(read("predictions")) == (24 if split == "site" else 9)
     assert "2 patients, with their near-duplicates, are in two" in out
     assert f"leaves out {4 if split == 'site' else 2} slices" in out
+    members = load_model("study").saved.members
+    records = sorted(Path("study").glob("fits/*/*/*/fit.json"))
+    assert [len(own.trained_on) for own in members] == [
+        json.loads(file.read_text())["trained_on"] for file in records
+    ]
     assert "were left out of training" in Path("study/report/methods.txt").read_text()
 
 
