@@ -2,9 +2,16 @@
 
 import difflib
 import logging
+import os
 import sys
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+from anc_lightning.base.tracebacks import users_fault
+
+FULL_ERROR = "HYDRA_FULL_ERROR"
+USERS_FULL_ERROR = "ANC_FULL_ERROR"  # holds the user's value while a command sets Hydra's itself
 
 
 class UserError(ValueError):
@@ -38,17 +45,26 @@ def blaming(key: str, way_out: str = "Check its settings") -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # the user's own class may raise anything
+        if fault := users_fault(error):
+            raise UserError(f"{key} failed in your own code, at {fault.place}.") from error
         cause = " ".join(
             str(error if isinstance(error, ImportError) else error.__cause__ or error).split()
         )[:300].rstrip(".")
         raise UserError(f"cannot build {key}: {cause or first_line(error)}. {way_out}.") from error
 
 
-def explain(error: UserError | OSError) -> str:
-    """The line that tells the user about an error."""
-    if isinstance(error, UserError):
-        return f"error: {error}"
-    return f"error: {error}. Check the path, its permissions and the free disk space."
+def explain(error: Exception) -> str:
+    """The line that tells the user about an error, after a traceback if their code raised it."""
+    is_ours = isinstance(error, UserError)
+    fault = users_fault(error.__cause__ if is_ours else error)
+    shown = fault.traceback if fault else ""
+    if os.environ.get(USERS_FULL_ERROR, os.environ.get(FULL_ERROR)) == "1":
+        shown = "".join(traceback.format_exception(error))
+    if is_ours:
+        return f"{shown}error: {error}"
+    if fault:
+        return f"{shown}error: your own code failed at {fault.place}."
+    return f"{shown}error: {error}. Check the path, its permissions and the free disk space."
 
 
 @contextmanager
@@ -56,7 +72,9 @@ def short_errors() -> Iterator[None]:
     """End the command with one line and status 1 on an error that the user can fix."""
     try:
         yield
-    except (UserError, OSError) as error:
-        sys.exit(explain(error))
+    except Exception as error:
+        if isinstance(error, UserError | OSError) or users_fault(error):
+            sys.exit(explain(error))
+        raise
     except KeyboardInterrupt:
         sys.exit(130)

@@ -13,7 +13,13 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import ConfigAttributeError, OmegaConfBaseException
 from yaml import YAMLError
 
-from anc_lightning.base.errors import UserError, did_you_mean, first_line
+from anc_lightning.base.errors import (
+    FULL_ERROR,
+    USERS_FULL_ERROR,
+    UserError,
+    did_you_mean,
+    first_line,
+)
 from anc_lightning.sweep.dataset_settings import PHANTOM_HAS_NO_PATH, TEXT_KEYS
 
 _PACKAGE = Path(__file__).parents[1]
@@ -52,13 +58,16 @@ def _quote_text(argument: str) -> str:
 @contextmanager
 def hydra_errors(arguments: Sequence[str]) -> Iterator[None]:
     """Turn a config that does not compose into a `UserError`."""
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, where it would print and exit
+    os.environ[USERS_FULL_ERROR] = os.environ.get(FULL_ERROR, "")
+    os.environ[FULL_ERROR] = "1"  # makes Hydra raise, where it would print and exit
     # Each of our launcher presets overlays the plugin's schema of that name, as Hydra 1.3 allows.
     warnings.filterwarnings("ignore", r"\s*'hydra/launcher/\w+' is validated against")
     try:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise UserError(_describe(error, arguments)) from error
+    finally:
+        os.environ[FULL_ERROR] = os.environ.pop(USERS_FULL_ERROR, "")
 
 
 def _describe(error: Exception, arguments: Sequence[str]) -> str:
