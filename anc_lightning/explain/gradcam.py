@@ -1,5 +1,7 @@
 """Grad-CAM through Captum."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +25,7 @@ class GradCam:
 
     layer: str
     elementwise: bool
+    channels_last: bool = False  # the layer gives (B, H, W, C), as Swin's do
 
     def __str__(self) -> str:
         return f"Grad-CAM{' (HiResCAM variant)' if self.elementwise else ''} at {self.layer}"
@@ -43,12 +46,26 @@ class GradCam:
 
         method = LayerGradientXActivation if self.elementwise else LayerGradCam
         # Lightning may call this in inference mode, whose tensors cannot carry gradients.
-        with torch.inference_mode(False), torch.autocast(slices.device.type, enabled=False):
-            explainer = method(forward, network.get_submodule(self.layer))
+        with (
+            torch.inference_mode(False),
+            torch.autocast(slices.device.type, enabled=False),
+            self._channels_first(network.get_submodule(self.layer)) as layer,
+        ):
+            explainer = method(forward, layer)
             evidence = explainer.attribute(slices.float().clone(), classes.tolist())
         coarse = evidence.detach().sum(1, keepdim=True).relu().cpu()
         maps = functional.interpolate(coarse, slices.shape[-2:], mode="bicubic")[:, 0].relu()
         return Explained(scaled_to_peak(maps), passes[-1].detach().cpu())
+
+    @contextmanager
+    def _channels_first(self, layer: nn.Module) -> Iterator[nn.Module]:
+        """A module through which the layer's maps pass as (B, C, H, W), which Captum assumes."""
+        if not self.channels_last:
+            yield layer
+            return
+        tap = nn.Identity()
+        with layer.register_forward_hook(lambda _, __, x: tap(x.movedim(3, 1)).movedim(1, 3)):
+            yield tap
 
 
 def scaled_to_peak(maps: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ class Networks:
         self.batch_size = -(
             -_PIXELS_AT_ONCE["cpu" if self.device == "cpu" else "gpu"] // own.size**2
         )
-        self.cam_settings = {"layer": layer} if layer else own.gradcam
+        self.layer = layer
         # The stored weights take the place of pretrained ones, so nothing is downloaded.
         config = own.network | ({"pretrained": False} if "pretrained" in own.network else {})
         with torch.random.fork_rng(devices=[]):
@@ -49,7 +49,7 @@ class Networks:
         self.members = []
         for member in saved.members:
             read_weights(member.folder, network := deepcopy(blank))
-            _fold_batch_norms(network, self.cam_settings["layer"])
+            _fold_batch_norms(network, layer or own.gradcam["layer"])
             self.members.append(network.to(self.device).to(memory_format=torch.channels_last))
 
     def tune_process(self) -> None:
@@ -57,8 +57,13 @@ class Networks:
         tune_process(self.hardware)
 
     def find_gradcam(self) -> GradCam | None:
-        own = self.description
-        return choose_gradcam(self.members[0], own.cam_layers, own.size, **self.cam_settings)
+        own, network = self.description, self.members[0]
+        if self.layer:
+            return choose_gradcam(network, own.cam_layers, own.size, self.layer)
+        try:
+            return choose_gradcam(network, own.cam_layers, own.size, **own.gradcam)
+        except UserError:  # a stored layer that gives no maps must not cost the predictions
+            return choose_gradcam(network, [], own.size)
 
     @cached_property
     def gradcam(self) -> GradCam:
