@@ -14,6 +14,7 @@ from torch import nn
 
 from anc_lightning.training.callbacks import CheckpointBeside, can_resume_from
 from anc_lightning.training.datamodule import SliceDataModule, Slices
+from anc_lightning.training.freezing import start_training
 from anc_lightning.training.module import MakeOptimizer, SliceClassifier
 from anc_lightning.training.tuning import Hardware, tune_network
 
@@ -52,7 +53,8 @@ def train_network(
 ) -> SliceClassifier:
     """Go on from `checkpoint` if it is there. The last epoch's weights are the result."""
     data = SliceDataModule(train, validation, recipe.augmentation, recipe.batch_size, recipe.seed)
-    tune_network(network.train(), hardware)
+    start_training(network)
+    tune_network(network, hardware)
     counts = train.labels.bincount()
     module = SliceClassifier(
         network, recipe.make_optimizer, counts.float().mean() / counts, data.steps * recipe.epochs

@@ -10,6 +10,8 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
 
 from anc_lightning.base.errors import UserError
+from anc_lightning.explain.layers import evaluation_mode
+from anc_lightning.training.freezing import has_statistics, moving_norms
 from anc_lightning.training.tuning import full_precision
 
 Batch = tuple[Tensor, Tensor]
@@ -35,8 +37,8 @@ class SliceClassifier(pl.LightningModule):
         self.loss = nn.CrossEntropyLoss(class_weights)
         self.make_optimizer = make_optimizer
         self.steps = steps
-        norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
-        self._momenta = {norm: norm.momentum for norm in norms if norm.momentum}
+        fresh = (norm for norm in moving_norms(network) if not has_statistics(norm))
+        self._momenta = {norm: norm.momentum or 0 for norm in fresh}
 
     def forward(self, slices: Tensor) -> Tensor:
         logits: Tensor = self.network(slices)
@@ -67,7 +69,7 @@ class SliceClassifier(pl.LightningModule):
         optimizer = self.make_optimizer(self.parameters(), **fused)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer,
-            optimizer.defaults["lr"],
+            [group["lr"] for group in optimizer.param_groups],
             self.steps,
             cycle_momentum=False,  # which would silently override the optimizer's own setting
         )
@@ -76,15 +78,12 @@ class SliceClassifier(pl.LightningModule):
     @contextmanager
     def evaluating(self) -> Iterator[None]:
         """In evaluation mode and frozen, and afterwards as it was."""
-        modes = {layer: layer.training for layer in self.modules()}
         trained = [weight for weight in self.parameters() if weight.requires_grad]
-        self.eval().requires_grad_(False)
+        self.requires_grad_(False)
         try:
-            with full_precision():
+            with evaluation_mode(self), full_precision():
                 yield
         finally:
-            for layer, training in modes.items():
-                layer.training = training
             for weight in trained:
                 weight.requires_grad = True
 

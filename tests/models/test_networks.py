@@ -95,7 +95,9 @@ def test_anc_plus_trains_only_its_later_layers_and_loads_without_a_download(trai
     (file,) = Path("study").rglob("weights.safetensors")
     weights = load_file(file)
     start = timm.create_model("efficientnet_b0.ra_in1k", pretrained=True).state_dict()
-    assert torch.equal(weights["backbone.conv_stem.weight"], start["conv_stem.weight"])
+    for name in start:
+        if name.startswith(("conv_stem", "bn1", "blocks.0", "blocks.1")):
+            assert torch.equal(weights[f"backbone.{name}"], start[name]), name
     assert not torch.equal(weights["backbone.conv_head.weight"], start["conv_head.weight"])
     assert weights["attention.spatial_attention.conv.weight"].any()
     monkeypatch.setattr(timm.models._builder, "load_pretrained", None)
