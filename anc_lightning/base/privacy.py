@@ -7,7 +7,12 @@ from typing import Any
 from anc_lightning.base.files import digest
 
 _SEPARATOR = re.compile(r"[/\\]")
+_HUB_NAME = re.compile(r"\bhf[-_]hub:[\w.-]+/[\w.-]+")  # timm's name for a model on Hugging Face
 _FOLDER_FLAGS = {"--config-dir", "-cd", "--config-path", "-cp"}
+
+
+def may_be_path(text: str) -> bool:
+    return bool(_SEPARATOR.search(_HUB_NAME.sub("", text)))
 
 
 def without_paths(value: Any) -> Any:
@@ -16,7 +21,7 @@ def without_paths(value: Any) -> Any:
         return {key: without_paths(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(without_paths, value))
-    is_path = isinstance(value, str) and _SEPARATOR.search(value)
+    is_path = isinstance(value, str) and may_be_path(value)
     return f"path-{digest(value)[:6]}" if is_path else value
 
 
@@ -27,7 +32,7 @@ def arguments_without_paths(arguments: Sequence[str], private_keys: Sequence[str
         key, _, value = argument.partition("=")
         if previous in _FOLDER_FLAGS:
             argument = "FOLDER"
-        elif key.lstrip("+") in {*private_keys, *_FOLDER_FLAGS} or _SEPARATOR.search(value):
+        elif key.lstrip("+") in {*private_keys, *_FOLDER_FLAGS} or may_be_path(value):
             argument = f"{key}={re.split(r'[.+-]', key)[-1].upper()}"
         shown.append(argument)
     return shown

@@ -2,16 +2,21 @@
 
 import inspect
 import pkgutil
+import sys
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from torch import nn
+from anc_lightning.base.offline import timm_cache_first
 
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+RESIZE = "_resize_"  # a network's key: the side that it is built for, and that slices are scaled to
 _OWN = "anc_lightning.models."
 _LIBRARIES = ("torch.nn.", "torchvision.models.", "timm.models.")
-_OPTIONS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_")
+_OPTIONS = ("_target_", "_partial_", "_args_", "_recursive_", "_convert_", RESIZE)
 
 
 def build(config: Any, **extra: Any) -> Any:
@@ -31,8 +36,21 @@ def build(config: Any, **extra: Any) -> Any:
 def build_network(config: Mapping[str, Any], classes: int, size: int) -> "nn.Module":
     """The network gets `num_classes` and `size` if it takes them."""
     accepted = inspect.signature(pkgutil.resolve_name(config["_target_"])).parameters
-    offered = {"num_classes": classes, "size": size}
-    return build(config, **{name: value for name, value in offered.items() if name in accepted})
+    offered = {"num_classes": classes, "size": config.get(RESIZE) or size}
+    # Importing timm takes seconds, which a network that does without it need not spend.
+    may_use_timm = {"timm", f"{_OWN}timm_classifier"} & sys.modules.keys()
+    with timm_cache_first() if may_use_timm else nullcontext():
+        network = build(config, **{key: value for key, value in offered.items() if key in accepted})
+    if side := config.get(RESIZE):
+        network.register_forward_pre_hook(partial(_resized, side))
+    return network
+
+
+def _resized(side: int, _: "nn.Module", inputs: tuple["Tensor"]) -> "Tensor":
+    """Scaled and not padded, so that a feature map still lies over the whole slice."""
+    from torch.nn import functional
+
+    return functional.interpolate(inputs[0], (side, side), mode="bilinear")
 
 
 def foreign_targets(config: Any) -> Iterator[str]:
