@@ -13,7 +13,7 @@ from pathlib import Path
 
 from anc_lightning.base.files import digest
 
-_OWN_MODELS = "anc_lightning.models."  # the rest of our code is covered by a revision number
+_MODELS = "anc_lightning.models"  # the rest of our code is covered by a revision number
 
 # The packages that we compute with, and their distributions. Their versions are only recorded.
 LIBRARIES = {
@@ -46,7 +46,7 @@ def source_digest(module: str, with_ours: bool = True) -> str:
     pending = [module]
     while pending:
         name = pending.pop()
-        is_wanted = with_ours or not name.startswith(_OWN_MODELS)
+        is_wanted = with_ours or not is_our_model(name)
         if is_wanted and name not in sources and (spec := _own_spec(name)):
             tree = ast.parse(Path(str(spec.origin)).read_bytes())
             sources[name] = ast.unparse(_WithoutDocstrings().visit(tree))
@@ -61,11 +61,15 @@ def layers_digest(*layers: str) -> str:
     return digest([file.read_text("utf-8") for file in sorted(files)])
 
 
+def is_our_model(name: str) -> bool:
+    return f"{name}.".startswith(f"{_MODELS}.")
+
+
 def _own_spec(name: str) -> ModuleSpec | None:
     """Found on the path, since an import within a function may not have run yet."""
     package = name.partition(".")[0]
     with suppress(ImportError, ValueError):  # a class or function, and no module
-        if name.startswith(_OWN_MODELS) or (package != "anc_lightning" and _is_local(package)):
+        if is_our_model(name) or (package != "anc_lightning" and _is_local(package)):
             spec = importlib.util.find_spec(name)
             return spec if spec and str(spec.origin).endswith(".py") else None
     return None
@@ -98,8 +102,11 @@ def _imports(tree: ast.AST, package: str | None) -> Iterator[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield base
-            yield from (f"{base}.{alias.name}" for alias in node.names)
+            names = [f"{base}.{alias.name}" for alias in node.names]
+            # Our package leads on to ANC, which has no bearing on a module that is taken from it.
+            if base != _MODELS or not all(map(_own_spec, names)):
+                yield base
+            yield from names
 
 
 class _WithoutDocstrings(ast.NodeTransformer):

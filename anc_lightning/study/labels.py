@@ -62,18 +62,33 @@ def method_variant(method: Record, stored: Sequence[Record]) -> str:
     It lists the departures from the model's YAML file. Where another method has those already,
     it adds what tells the two apart.
     """
-    rivals = {m["variant"]: m["settings"] for m in stored if m["model"] == method["model"]}
+    kin, ours = [m for m in stored if m["model"] == method["model"]], method["settings"]
+    rivals = {m["variant"]: m["settings"] for m in kin if not _are_twins(m, method)}
     for variant, settings in rivals.items():
-        if settings == method["settings"]:
+        if settings == ours:
             return str(variant)
+    for twin in kin:
+        if _are_twins(twin, method) and twin["variant"] not in rivals:
+            return str(twin["variant"])
     variant = _bracketed(method["departures"])
     if variant in rivals:
-        variant = _bracketed(
-            [*method["departures"], *differences(method["settings"], rivals[variant])]
-        )
-    return unique(variant, rivals)
+        changes = differences(_without_values(ours), _without_values(rivals[variant]))
+        variant = _bracketed([*method["departures"], *(changes or ["features=changed"])])
+    return unique(variant, {m["variant"] for m in kin})
+
+
+def _are_twins(first: Record, second: Record) -> bool:
+    """A user's features give a method another id on each dataset. It keeps one label."""
+    settings = first["settings"], second["settings"]
+    one, other = (item.get("values", {}).get("dataset") for item in settings)
+    return one != other and _without_values(settings[0]) == _without_values(settings[1])
+
+
+def _without_values(settings: Record) -> Record:
+    return {key: value for key, value in settings.items() if key != "values"}
 
 
 def method_label(method: Record, stored: Sequence[Record]) -> str:
     ablation = f"+{method['ablation']['name']}" if method["ablation"] else ""
-    return unique(method["model"] + ablation + method["variant"], [m["label"] for m in stored])
+    taken = [other["label"] for other in stored if not _are_twins(other, method)]
+    return unique(method["model"] + ablation + method["variant"], taken)

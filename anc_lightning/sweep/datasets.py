@@ -11,6 +11,7 @@ from anc_lightning.base.source import layers_digest
 from anc_lightning.data.dataset import Dataset, Files, Phantom, load_dataset
 from anc_lightning.data.layouts.download import fetch_ucsd
 from anc_lightning.data.preprocessing import as_crop
+from anc_lightning.sweep.features import forget_features
 from anc_lightning.sweep.settings import Settings
 
 # The fits of a sweep share their dataset. Only one is held, since it may fill much of the memory.
@@ -38,6 +39,7 @@ def audit_for(settings: Settings) -> dict[str, Any]:
 def forget_dataset() -> None:
     """Free the pixels, and let a later sweep in this process see files that have changed."""
     _load_once.cache_clear()
+    forget_features()
 
 
 def _source(settings: Settings) -> Files | Phantom:

@@ -1,11 +1,9 @@
 """Say which method a setting is: everything that can change its result, and nothing else."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
-from pathlib import Path
 
 import hydra
 from hydra.utils import get_object
@@ -13,9 +11,11 @@ from omegaconf import OmegaConf
 
 from anc_lightning.base.errors import blaming
 from anc_lightning.base.files import digest
-from anc_lightning.base.source import source_digest
+from anc_lightning.base.source import is_our_model, source_digest
 from anc_lightning.data.preprocessing import as_crop
-from anc_lightning.study.labels import Record, differences, flatten
+from anc_lightning.models.building import RESIZE
+from anc_lightning.study.labels import Record, differences
+from anc_lightning.sweep.named_files import file_digests
 from anc_lightning.sweep.settings import Settings, read_settings
 
 # Raise this whenever a change to preprocessing, augmentation or training changes a result.
@@ -23,9 +23,14 @@ REVISION = 1
 
 
 def method_settings(settings: Settings) -> Record:
-    """The unablated method. Paths, logging, hardware and the number of runs are left out."""
-    protocol = settings.protocol
+    """The unablated method. Paths, logging, hardware and the number of runs are left out.
+
+    `settings` have been through `examine`.
+    """
+    protocol, findings = settings.protocol, settings.model.findings
     recipe = _recipe(settings)
+    if settings.model.network:
+        recipe["model"]["network"] |= findings.unablated.network
     training = {"epochs": protocol.epochs, "batch_size": protocol.batch_size}
     return {
         **recipe,
@@ -34,14 +39,29 @@ def method_settings(settings: Settings) -> Record:
         "validation": protocol.validation,
         "crop": list(as_crop(settings.dataset.crop)),
         "code": code_digest(recipe),
-        "revision": REVISION,
+        "revision": _revision(findings.unablated.rules),
+        **({"values": findings.values} if findings.values else {}),
     }
+
+
+def _revision(rules: list[str]) -> int | str:
+    """A rule that applies to few methods is named in their ids, so that the rest keep theirs."""
+    return "-".join([str(REVISION), *rules]) if rules else REVISION
 
 
 def ablation_record(settings: Settings) -> Record | None:
     ablation = settings.ablation
-    changes = ablation.network or ablation.augmentation or ablation.permute_labels
-    return asdict(ablation) if changes else None
+    if not (ablation.network or ablation.augmentation or ablation.permute_labels):
+        return None
+    record, findings = asdict(ablation), settings.model.findings
+    if findings.ablated != findings.unablated:
+        undone = dict.fromkeys(findings.unablated.network.keys() & {RESIZE})
+        record["network"] |= undone | findings.ablated.network
+        record["revision"] = _revision(findings.ablated.rules)
+    changes = {"network": ablation.network, "augmentation": ablation.augmentation}
+    if digests := _digests(changes, settings.model.network.get("_target_", "anc_lightning")):
+        record["code"] = digest(digests)[:8]
+    return record
 
 
 def departures(settings: Settings, overrides: list[str]) -> list[str]:
@@ -79,12 +99,16 @@ def _recipe(settings: Settings) -> Record:
 
 def code_digest(config: Record) -> str:
     """Covers the source of each class or function that a config names, and each file."""
-    digests = set(_sources(config, with_ours=True).values())
-    for value in flatten(config).values():
-        if isinstance(value, str) and Path(value).suffix and Path(value).is_file():
-            with Path(value).open("rb") as file:
-                digests.add(hashlib.file_digest(file, "sha256").hexdigest())
-    return digest(sorted(digests))[:8]
+    return digest(_digests(config))[:8]
+
+
+def _digests(config: Record, target: str = "anc_lightning") -> list[str]:
+    return sorted({*_sources(config, with_ours=True).values(), *file_digests(config, target)})
+
+
+def is_ours(config: Record) -> bool:
+    """Whether all that a config names is among our models, which read nothing but their input."""
+    return all(is_our_model(target) for _, target in _targets(config))
 
 
 def own_code(settings: Settings) -> dict[str, str]:

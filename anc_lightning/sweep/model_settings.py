@@ -7,6 +7,23 @@ from anc_lightning.base.errors import UserError
 from anc_lightning.base.privacy import without_paths
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What only building a network shows."""
+
+    network: dict[str, Any] = field(default_factory=dict)  # keys that complete its config
+    rules: list[str] = field(default_factory=list)  # those of training that apply to few networks
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What `examine` adds to a method's settings. They travel to a launcher's workers."""
+
+    unablated: Traits = field(default_factory=Traits)
+    ablated: Traits = field(default_factory=Traits)
+    values: dict[str, str] = field(default_factory=dict)  # a user's features: dataset and digest
+
+
 @dataclass
 class ModelSettings:
     """A network and its optimizer, or else an estimator and its features."""
@@ -20,7 +37,9 @@ class ModelSettings:
     features: dict[str, Any] = field(default_factory=dict)
     estimator: dict[str, Any] = field(default_factory=dict)
     raw_features: bool = False  # true: they are not standardised
+    cache_features: bool = False  # true: a user's features are kept from one command to the next
     control: bool = False
+    findings: Findings = field(default_factory=Findings, metadata={"omegaconf_ignore": True})
 
     @property
     def label(self) -> str:

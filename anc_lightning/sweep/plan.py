@@ -28,6 +28,7 @@ from anc_lightning.study.store import FitKey, Study, method_id
 from anc_lightning.sweep import identity
 from anc_lightning.sweep.checks import within
 from anc_lightning.sweep.datasets import audit_for, dataset_for
+from anc_lightning.sweep.examination import examine
 from anc_lightning.sweep.features import features_for
 from anc_lightning.sweep.parts import check_parts
 from anc_lightning.sweep.settings import Settings
@@ -123,8 +124,9 @@ def _checked(request: Request, runs_here: bool) -> _Checked:
     for fold in request.folds:
         within("fold", fold, 0, folds - 1)
     settings = replace(settings, protocol=replace(protocol, folds=folds))
-    request = replace(request, settings=settings, folds=request.folds or range(folds))
     check_feasible(dataset.catalogue, split_of(settings))
+    settings = examine(settings, dataset)
+    request = replace(request, settings=settings, folds=request.folds or range(folds))
     split, method = _split_record(dataset, split_of(settings)), identity.method_settings(settings)
     ids = digest(split), method_id(method, identity.ablation_record(settings))
     keys = (FitKey(*ids, *pair) for pair in product(request.runs, request.folds))
