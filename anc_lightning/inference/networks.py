@@ -17,9 +17,15 @@ from anc_lightning.explain.attention import attention_maps, spatial_attention_mo
 from anc_lightning.explain.gradcam import GradCam, scaled_to_peak
 from anc_lightning.explain.layers import choose_gradcam
 from anc_lightning.inference.saved import SavedModel
-from anc_lightning.models.building import build_network
+from anc_lightning.models.building import build_network, without_download
 from anc_lightning.study.learnt import read_weights
-from anc_lightning.training.tuning import choose_hardware, full_precision, tune_process
+from anc_lightning.training.tuning import (
+    check_device,
+    choose_hardware,
+    full_precision,
+    memory_format,
+    tune_process,
+)
 
 # A processor is fastest on activations that fit in its cache, and a GPU on many at once.
 _PIXELS_AT_ONCE = {"cpu": 2**16, "gpu": 2**21}
@@ -37,20 +43,23 @@ class Networks:
     def __init__(self, saved: SavedModel, device: str, layer: str | None) -> None:
         self.description = own = saved.description
         self.hardware = choose_hardware(device, "32-true", None)
+        check_device(self.hardware)
         self.device = self.hardware.accelerator
         self.batch_size = -(
             -_PIXELS_AT_ONCE["cpu" if self.device == "cpu" else "gpu"] // own.size**2
         )
         self.layer = layer
         # The stored weights take the place of pretrained ones, so nothing is downloaded.
-        config = own.network | ({"pretrained": False} if "pretrained" in own.network else {})
+        config = without_download(own.network)
         with torch.random.fork_rng(devices=[]):
             blank = build_network(config, len(own.classes), own.size).eval().requires_grad_(False)
         self.members = []
         for member in saved.members:
             read_weights(member.folder, network := deepcopy(blank))
             _fold_batch_norms(network, layer or own.gradcam["layer"])
-            self.members.append(network.to(self.device).to(memory_format=torch.channels_last))
+            self.members.append(
+                network.to(self.device).to(memory_format=memory_format(self.hardware))
+            )
 
     def tune_process(self) -> None:
         """Change process-wide settings, which only a command may do."""

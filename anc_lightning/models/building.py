@@ -35,7 +35,7 @@ def build(config: Any, **extra: Any) -> Any:
 
 def build_network(config: Mapping[str, Any], classes: int, size: int) -> "nn.Module":
     """The network gets `num_classes` and `size` if it takes them."""
-    accepted = inspect.signature(pkgutil.resolve_name(config["_target_"])).parameters
+    accepted = _parameters(config["_target_"])
     offered = {"num_classes": classes, "size": config.get(RESIZE) or size}
     # Importing timm takes seconds, which a network that does without it need not spend.
     may_use_timm = {"timm", f"{_OWN}timm_classifier"} & sys.modules.keys()
@@ -44,6 +44,17 @@ def build_network(config: Mapping[str, Any], classes: int, size: int) -> "nn.Mod
     if side := config.get(RESIZE):
         network.register_forward_pre_hook(partial(_resized, side))
     return network
+
+
+def without_download(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The same network without pretrained weights, which some of ours have by default."""
+    target = config["_target_"]
+    is_default = target.startswith(_OWN) and "pretrained" in _parameters(target)
+    return {**config, "pretrained": False} if is_default or "pretrained" in config else {**config}
+
+
+def _parameters(target: str) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(pkgutil.resolve_name(target)).parameters
 
 
 def _resized(side: int, _: "nn.Module", inputs: tuple["Tensor"]) -> "Tensor":

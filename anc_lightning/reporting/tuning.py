@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from anc_lightning.base.files import digest
 from anc_lightning.evaluation.confusion import from_confusion
 from anc_lightning.reporting.phrases import is_control
 from anc_lightning.reporting.summary import as_predictions
@@ -22,7 +23,21 @@ def swept_models(results: Sequence[Results]) -> list[list[Results]]:
         if own.complete_runs and not own.method["ablation"] and not is_control(own.method):
             settings = own.method["settings"]  # old code and new are not two settings
             by_model[own.method["model"], settings["code"], settings["revision"]].append(own)
-    return [settings for settings in by_model.values() if len(settings) > 1]
+    groups = (group for settings in by_model.values() for group in _by_features(settings))
+    return [settings for settings in groups if len(settings) > 1]
+
+
+def _by_features(results: list[Results]) -> list[list[Results]]:
+    """If a user's function gave two answers to one input, only equal values are pooled."""
+    inputs, answers, by_values = set(), set(), defaultdict(list)
+    for own in results:
+        settings = own.method["settings"]
+        given = digest([settings["model"].get("features"), settings["size"], settings["crop"]])
+        values = settings.get("values", {}).get("digest")
+        inputs.add(given)
+        answers.add((given, values))
+        by_values[values].append(own)
+    return list(by_values.values()) if len(answers) > len(inputs) else [results]
 
 
 def tuned(study: Study, settings: Sequence[Results], taken: Collection[str]) -> Results | None:

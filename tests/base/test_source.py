@@ -11,6 +11,7 @@ from anc_lightning.base.source import source_digest
 @pytest.fixture
 def digest_of(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
+    sys.modules.pop("own_network", None)  # another test's
 
     def digest(network, constants):
         Path("own_network.py").write_text(

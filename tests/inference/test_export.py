@@ -13,7 +13,7 @@ from hydra.utils import instantiate
 
 from anc_lightning.base.source import source_digest
 from anc_lightning.data import load_slices
-from anc_lightning.models.building import build, foreign_targets
+from anc_lightning.models.building import build, foreign_targets, without_download
 
 ANC = ("--method", "anc")
 
@@ -162,3 +162,10 @@ def test_a_network_is_built_as_hydra_would():
     config = {"_target_": "torch.nn.Sequential", "_args_": [*layers, {"_target_": "torch.nn.ReLU"}]}
     assert repr(build(config)) == repr(instantiate(config, _convert_="all"))
     assert isinstance(build(layers[0] | {"_partial_": True})(), torch.nn.Conv2d)
+
+
+def test_a_saved_network_never_asks_for_the_weights_that_it_has_by_default():
+    assert (
+        without_download({"_target_": "anc_lightning.models.covnet.COVNet"})["pretrained"] is False
+    )
+    assert "pretrained" not in without_download({"_target_": "anc_lightning.models.ANC"})

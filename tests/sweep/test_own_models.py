@@ -115,6 +115,7 @@ def test_features_are_computed_once_a_command_and_new_values_make_a_new_method(t
     assert Path("calls").read_text() == "xxx"
     table = pd.read_csv("study/report/predictions.csv").pivot_table("p_COVID", "slice", "method")
     assert not np.allclose(table["mine"], table["mine[features=changed]"])
+    assert "tuned" not in Path("study/report/table8.csv").read_text()
 
 
 @pytest.mark.slow
