@@ -97,8 +97,8 @@ def train(command):
     def call(*overrides, status=0):
         forget_dataset()
         result = command(anc_lightning.train.main, *tiny(overrides))
-        if "logger.mode=offline" in overrides:
-            sys.modules["wandb"].teardown()  # which closes its files, as the process's exit would
+        if "logger.mode=offline" in overrides and (wandb := sys.modules.get("wandb")):
+            wandb.teardown()  # which closes its files, as the process's exit would
         assert result.status == status, result.err
         return result
 

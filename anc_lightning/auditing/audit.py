@@ -24,7 +24,7 @@ _FAULTS = {
         "Copies of one picture in different parts of the given split (sets: {})."
     ),
     "patients_across_split": (
-        "Patients in different parts of the given split: {}. That flatters protocol.split=official."
+        "Patients in different parts of the given split: {}. A fit uses each in only one."
     ),
     "duplicates": (
         "Copies of one picture (sets: {}). Folds by patient keep each together, but it counts "

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from anc_lightning.data.dataset import METADATA, Dataset
 from anc_lightning.data.folds import Split, assign_folds
 from anc_lightning.evaluation.scores import Predictions, estimate
-from anc_lightning.evaluation.shortcuts import is_shortcut
+from anc_lightning.evaluation.shortcuts import is_shortcut, is_undecided
 from anc_lightning.models import controls
 
 _FOLDS, _TREES = 5, 100
@@ -78,4 +78,5 @@ def _score(
         "low": low,
         "high": high,
         "shortcut": is_shortcut(balanced, low, len(dataset.classes)),
+        "undecided": is_undecided(balanced, low, len(dataset.classes)),
     }

@@ -4,6 +4,8 @@ import io
 import os
 import sys
 
+from anc_lightning.base.offline import forbid_update_checks
+
 # Idle threads would spin on the cores that another command needs. Each library reads its
 # variable once, as it loads.
 _SLEEP_WHEN_IDLE = {
@@ -16,6 +18,7 @@ def prepare_process() -> None:
     """The user's own values win. Child processes inherit the result."""
     for name, value in _SLEEP_WHEN_IDLE.items():
         os.environ.setdefault(name, value)
+    forbid_update_checks()
     # Windows writes a log in its code page, which may lack the letters of a class or a path.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -14,6 +14,11 @@ def is_shortcut(balanced_accuracy: float, interval_low: float, classes: int) -> 
     return balanced_accuracy >= chance + MARGIN and interval_low > chance
 
 
+def is_undecided(balanced_accuracy: float, interval_low: float, classes: int) -> bool:
+    """Whether it scores as a shortcut would, with an interval that reaches chance."""
+    return balanced_accuracy >= 100 / classes + MARGIN and interval_low <= 100 / classes
+
+
 def shortcut_warning(
     control: str, accuracy: float, balanced: float, interval: tuple[float, float], classes: int
 ) -> str | None:

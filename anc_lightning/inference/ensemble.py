@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anc_lightning.base.errors import UserError, blaming
-from anc_lightning.base.offline import forbid_update_checks
 from anc_lightning.base.source import source_digest
 from anc_lightning.data.typical import looks
 from anc_lightning.inference.saved import SavedModel
@@ -50,7 +49,6 @@ class Ensemble:
         self.classes = own.classes
         self.probability_columns = [f"p_{name}" for name in own.classes]
         self._typical = [read_typical(member.folder) for member in saved.members]
-        forbid_update_checks()
         way_out = "Run the command where its code can be imported, or upgrade anc-lightning"
         with blaming(f"{own.method} of {saved.source}", way_out):
             if not trust and (foreign := list(foreign_targets([own.network, own.features]))):
@@ -65,7 +63,7 @@ class Ensemble:
             else:
                 from anc_lightning.inference.estimators import Estimators
 
-                self._estimators = Estimators(saved, trust)
+                self._estimators = Estimators(saved, trust, edited)
         self.batch_size = self._networks.batch_size if own.network else _ESTIMATED_AT_ONCE
 
     @property

@@ -1,6 +1,6 @@
 """What a saved model is: a description, and members whose probabilities are averaged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Description:
     gradcam: dict[str, Any]
     own_code: dict[str, str]  # the digest of each of the user's modules, as it was in training
     cautions: list[str]  # about the training data
+    fingerprint: list[float] = field(default_factory=list)  # of a user's features, in training
 
     @property
     def positive_index(self) -> int | None:

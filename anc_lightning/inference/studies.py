@@ -24,6 +24,7 @@ from anc_lightning.study.learnt import ESTIMATOR, WEIGHTS
 from anc_lightning.study.pictures import hash_thumbnails, read_hashes
 from anc_lightning.study.results import read_predictions, read_record
 from anc_lightning.study.store import FitKey, Study
+from anc_lightning.study.versions import Versions, is_leaky
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,26 @@ def choose_fits(study: Study, wanted: Wanted) -> list[FitKey]:
             "Controls keep none, and others by default only run 0's. Train into a new study with "
             "trainer.keep_weights=all."
         )
+    versions = Versions(study)  # where the user left a choice, what is out of date gives way
+    pairs = {(key.split, key.method) for key in saved}
+    stale = {pair for pair in pairs if _why_out_of_date(versions, *pair)}
+    saved = [key for key in saved if (key.split, key.method) not in stale] or saved
     several = {o: own for o in ("dataset", "method", "split") if len(own := choices(o, saved)) > 1}
     if several:
         lists = (f"--{option} (one of: {first_few(own, 40)})" for option, own in several.items())
         raise UserError(f"{study.folder} holds several models. Choose with {' and '.join(lists)}.")
     return [key for key in saved if key.run == saved[0].run]
+
+
+def _why_out_of_date(versions: Versions, split: str, method: str) -> list[str]:
+    record, reasons = versions.study.splits[split], []
+    if is_leaky(record):
+        reasons.append("Out of date: its fits trained on patients that they held out.")
+    elif versions.rank(record)[0]:
+        reasons += versions.history(record["dataset"])
+    if newer := versions.successors(split).get(method):
+        reasons.append(f"Out of date: this method was replaced by {newer}.")
+    return reasons
 
 
 def _has_weights(study: Study, key: FitKey) -> bool:
@@ -97,7 +113,7 @@ def read_study_model(study: Study, wanted: Wanted) -> SavedModel:
     kin = catalogue[catalogue.group.isin(catalogue.group[list(trained)])]
     ids = frozenset(map(patient_key, {*kin.patient, *kin.person} - {""}))
     patients = Patients(ids, frozenset(kin.digest.tolist()), (kin.patient != "").all())
-    notes = []
+    notes = _why_out_of_date(Versions(study), fits[0].split, fits[0].method)
     if wanted.fold is None and len(fits) < split["folds"]:
         notes.append(f"Only {len(fits)} of run {fits[0].run}'s {split['folds']} folds are trained.")
     description = _describe(study, fits[0], records[fits[0]])
@@ -137,4 +153,5 @@ def _describe(study: Study, key: FitKey, record: dict[str, Any]) -> Description:
         record.get("own_code", {}),
         [SYNTHETIC] * (dataset["origin"] == "synthetic")
         + [f"In the training data: {text}" for text in shortcuts],
+        config["model"].get("findings", {}).get("fingerprint", []),
     )

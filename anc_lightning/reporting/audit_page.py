@@ -88,6 +88,12 @@ def verdict(name: str, findings: Findings) -> list[str]:
     count = len(findings["warnings"])
     if findings["groups"] < _FEW_GROUPS:
         lines.append("With so few, a control can raise an alarm by luck, or miss a true shortcut.")
+    lines += [
+        f"Undecided: {CONTROLS[control]} scores {score['balanced_accuracy']:.1f}, as a shortcut "
+        "would, but these patients are too few to rule out luck."
+        for control, score in findings["control_details"].items()
+        if score["undecided"]
+    ]
     if any(warning["kind"] in CONTROLS for warning in findings["warnings"]):
         return [
             *lines,
@@ -109,7 +115,7 @@ def _cohort_row(row: Mapping[str, Any]) -> list[object]:
 
 def _control_row(name: str, score: Mapping[str, Any]) -> Sequence[str]:
     balanced = f"{score['balanced_accuracy']:.1f} ({span(score['low'], score['high'])})"
-    outcome = "shortcut" if score["shortcut"] else "no alarm"
+    outcome = "shortcut" if score["shortcut"] else "undecided" if score["undecided"] else "no alarm"
     return [CONTROLS[name], f"{score['accuracy']:.1f}", balanced, outcome]
 
 

@@ -81,16 +81,19 @@ def site_table(section: Section) -> Iterator[Table]:
         values.append(
             {**summary.names, "site": site, "slices": count, **score_values(scores, _BY_SITE)}
         )
-    unseen = "Each site was scored by models that never saw it."
-    seen = "The models were trained on every site. protocol.split=site holds out one at a time."
+    kind = section.split["kind"]
+    how = {
+        "site": "Each site was scored by one fit a run, which never saw it.",
+        "official": "These are the sites of the test part.",
+    }.get(kind, "The models saw every site. protocol.split=site holds out one at a time.")
+    luck = resampled(section.dataset) if kind == "site" else section.luck
     yield Table(
         "sites",
         "S",
         f"{method_name(summary.method)} at each site of {section.name}",
         ["Site", "Slices", *(HEADINGS[name] for name in _BY_SITE)],
         rows,
-        f"In percent, per slice, with 95% intervals that allow for the luck of "
-        f"{resampled(section.dataset)}. {unseen if section.split['kind'] == 'site' else seen}",
+        f"In percent, per slice, with 95% intervals that allow for the luck of {luck}. {how}",
         pd.DataFrame(values),
     )
 

@@ -1,7 +1,7 @@
 """Say in sentences what a section's figures show, and what may make them mislead."""
 
 from anc_lightning.base.errors import first_few
-from anc_lightning.evaluation.shortcuts import CONTROLS, is_shortcut, shortcut_warning
+from anc_lightning.evaluation.shortcuts import CONTROLS, is_undecided, shortcut_warning
 from anc_lightning.reporting.comparison import verdict
 from anc_lightning.reporting.phrases import (
     caveats,
@@ -20,7 +20,8 @@ def answer(section: Section) -> list[str]:
     sentences = []
     # The best of a model's settings was chosen on test folds. Its tuned row was not.
     swept = {m["label"] for own in section.methods for m in own.method.get("tuned_from", [])}
-    if ranked := [own for own in section.methods if own.method["label"] not in swept]:
+    current = [own for own in section.methods if "replaced_by" not in own.method]
+    if ranked := [own for own in current if own.method["label"] not in swept]:
         best = ranked[0]
         score = (
             f"{best.slices.mean('mcc'):z.1f} (95% interval {span(*best.slices.interval('mcc'))})"
@@ -112,7 +113,14 @@ def table8_warnings(section: Section) -> list[str]:
     # A control that ran on these folds speaks for itself, unless they are too few to tell.
     ran = {own.method["model"] for own in section.controls if not _is_undecided(own)}
     audited = [item["text"] for item in section.audit if item["kind"] in CONTROLS.keys() - ran]
-    return [*filter(None, map(_shortcut, section.controls)), *audited, *on_test, *shortened]
+    replaced = [
+        f"{own.method['label']} is out of date, since its features or the way it is trained have "
+        f"changed. Quote {own.method['replaced_by']}."
+        for own in section.scored
+        if "replaced_by" in own.method
+    ]
+    shortcuts = [*filter(None, map(_shortcut, section.controls)), *audited]
+    return [*shortcuts, *replaced, *on_test, *shortened]
 
 
 def _gaps(section: Section) -> list[str]:
@@ -132,6 +140,6 @@ def _shortcut(control: Summary) -> str | None:
 
 
 def _is_undecided(control: Summary) -> bool:
-    """Whether it scored as a shortcut would, with an interval that reaches chance."""
-    balanced, classes = control.slices.mean("balanced_accuracy"), control.results.dataset["classes"]
-    return is_shortcut(balanced, balanced, len(classes)) and not _shortcut(control)
+    scores, classes = control.slices, len(control.results.dataset["classes"])
+    low, _ = scores.interval("balanced_accuracy")
+    return is_undecided(scores.mean("balanced_accuracy"), low, classes)

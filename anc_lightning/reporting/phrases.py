@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from anc_lightning.study.labels import Record
+from anc_lightning.study.versions import is_leaky
 
 _UNEVEN = 1.25  # times the size of an even fold
 
@@ -77,7 +78,8 @@ def method_name(method: Record, marked: bool = True) -> str:
     ending = method["label"].removeprefix(method["model"])
     if method["model"] == "anc":
         ending = ending.replace("+no_attention", "-NA", 1)
-    return method["title"] + ending + (scratch_mark(method) if marked else "")
+    marks = scratch_mark(method) + " (out of date)" * ("replaced_by" in method)
+    return method["title"] + ending + marks * marked
 
 
 def counted(count: int | str, noun: str) -> str:
@@ -147,8 +149,3 @@ def _on_two_sides(dataset: Record, split: Record) -> str:
         f"{counted(split['left_out'], 'slice')}."
     )
     return f"{shared} are in two {sides}. {outcome}"
-
-
-def is_leaky(split: Record) -> bool:
-    """Whether its fits, which an earlier version stored, trained on patients that they held out."""
-    return bool(split.get("shared")) and "left_out" not in split

@@ -1,7 +1,7 @@
 """Everything that a study has on one split of one dataset. Only these methods are compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
@@ -10,10 +10,10 @@ from anc_lightning.reporting.comparison import Comparison
 from anc_lightning.reporting.phrases import dataset_name, is_control, resampled, split_name
 from anc_lightning.reporting.summary import Summary
 from anc_lightning.reporting.tuning import swept_models, tuned
-from anc_lightning.reporting.versions import Versions
 from anc_lightning.study.labels import Record
 from anc_lightning.study.results import Results, read_results
 from anc_lightning.study.store import Study
+from anc_lightning.study.versions import Versions
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,7 @@ class Section:
             method = summary.method
             return (
                 method["label"] == self.against,
+                "replaced_by" not in method,
                 not is_control(method),
                 not method["ablation"],
                 method["label"] == "anc",
@@ -110,6 +111,13 @@ def read_sections(study: Study, against: str | None) -> list[Section]:
 def _section(
     study: Study, results: Sequence[Results], against: str | None, versions: Versions
 ) -> Section:
+    newer = versions.successors(results[0].split_id)
+    results = [
+        replace(own, method=own.method | {"replaced_by": newer[own.method_id]})
+        if own.method_id in newer
+        else own
+        for own in results
+    ]
     first, rows, untuned = results[0], list(results), []
     for settings in swept_models(results):
         if row := tuned(study, settings, [own.method["label"] for own in rows]):

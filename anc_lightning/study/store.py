@@ -66,6 +66,12 @@ def check_format(folder: Path, found: object, known: int) -> None:
         )
 
 
+def _take_turn(records: dict[str, Record], key: str) -> None:
+    """Of several versions, the report leads with the one that was used last."""
+    others = (record.get("turn", 0) for other, record in records.items() if other != key)
+    records[key]["turn"] = max(others, default=0) + 1
+
+
 class Study:
     """A folder of fits. Each appears whole or not at all, so processes can share the folder."""
 
@@ -132,6 +138,7 @@ class Study:
                 taken = [dataset["label"] for dataset in self.datasets.values()]
                 self.datasets[key] = {"label": labels.unique(name, taken)}
             self.datasets[key] |= description
+            _take_turn(self.datasets, key)
             write_text(self._catalogue_file(key), catalogue.to_csv(index=False))
 
     def add_split(self, split: Record) -> str:
@@ -161,6 +168,7 @@ class Study:
                 }
                 method["variant"] = labels.method_variant(method, stored)
                 self.methods[key] = {"label": labels.method_label(method, stored)} | method
+            _take_turn(self.methods, key)
             self._entitle(self.methods[key]["model"], title)
         return key
 

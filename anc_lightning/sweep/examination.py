@@ -6,6 +6,7 @@ from functools import partial
 from importlib.metadata import version
 
 import numpy as np
+from hydra.utils import instantiate
 from torch import nn
 
 from anc_lightning.base.caching import load_or_make
@@ -21,6 +22,7 @@ from anc_lightning.sweep.features import digest_features
 from anc_lightning.sweep.identity import is_ours
 from anc_lightning.sweep.model_settings import Findings, Traits
 from anc_lightning.sweep.settings import Settings
+from anc_lightning.training.fingerprint import are_alike, fingerprint
 from anc_lightning.training.freezing import has_statistics, moving_norms, start_training
 
 _TIMM = "anc_lightning.models.timm_classifier.TimmClassifier"
@@ -41,7 +43,10 @@ def examine(settings: Settings, dataset: Dataset) -> Settings:
         return settings
     values = {"dataset": dataset.id, "digest": digest_features(settings, dataset)}
     traits = Traits(rules=["values"])
-    return _with(settings, Findings(traits, traits, values))
+    function = instantiate(model.features, _partial_=True, _convert_="all")
+    first, again = (fingerprint(function, settings.protocol.size) for _ in range(2))
+    # A function that draws random numbers has no fingerprint.
+    return _with(settings, Findings(traits, traits, values, first * are_alike(first, again)))
 
 
 def _with(settings: Settings, findings: Findings) -> Settings:

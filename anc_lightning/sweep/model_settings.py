@@ -22,6 +22,7 @@ class Findings:
     unablated: Traits = field(default_factory=Traits)
     ablated: Traits = field(default_factory=Traits)
     values: dict[str, str] = field(default_factory=dict)  # a user's features: dataset and digest
+    fingerprint: list[float] = field(default_factory=list)  # of their function, for predict
 
 
 @dataclass

@@ -145,9 +145,6 @@ def _enter_dataset(settings: Settings) -> Study:
     write_pictures(study.dataset_folder(dataset.id), dataset)
     study.write_audit(dataset.id, findings)
     description = _describe(dataset, findings) | {"path": settings.dataset.path}
-    # The report leads with the version of a dataset that was used last.
-    turns = [own.get("turn", 0) for key, own in study.datasets.items() if key != dataset.id]
-    description["turn"] = max(turns, default=0) + 1
     study.add_dataset(dataset.id, settings.dataset.name, description, dataset.catalogue)
     return study
 

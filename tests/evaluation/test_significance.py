@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn import metrics
 
 from anc_lightning.evaluation.scores import INDICATORS, Predictions, estimate
-from anc_lightning.evaluation.shortcuts import is_shortcut
+from anc_lightning.evaluation.shortcuts import is_shortcut, is_undecided
 from anc_lightning.evaluation.significance import holm
 from anc_lightning.evaluation.uncertainty import Basis, Estimate
 from experiments.statistics.simulate import CELLS, Cell, simulate
@@ -142,3 +142,4 @@ def test_holm_by_hand():
 )
 def test_a_shortcut_is_both_large_and_certain(balanced, low, classes, expected):
     assert is_shortcut(balanced, low, classes) is expected
+    assert is_undecided(balanced, low, classes) is (balanced == 80)

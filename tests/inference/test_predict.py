@@ -44,6 +44,7 @@ def test_a_fold_repeats_its_stored_probabilities_and_a_study_averages_its_folds(
     assert not Path("out/summary.csv").exists()
 
 
+@pytest.mark.slow
 def test_every_method_of_table_8_is_saved_and_used(train, pictures, predict, export):
     methods = "elm_ba,we_bbo,wre,dcnn_sp,googlenet_cod,resnet18,resnet50,covnet"
     data = ["dataset=custom", f"dataset.path={pictures(per_patient=1)}", "protocol=demo"]

@@ -31,7 +31,7 @@ def check():
 def features(dataset, folder=None):
     check()
     with open("calls", "a") as calls:
-        calls.write("x")
+        calls.write("x" * hasattr(dataset, "labels"))  # which only a whole dataset has
     return dataset.pixels[:, int(Path("row").read_text())]
 
 def noise(dataset):
@@ -116,6 +116,11 @@ def test_features_are_computed_once_a_command_and_new_values_make_a_new_method(t
     table = pd.read_csv("study/report/predictions.csv").pivot_table("p_COVID", "slice", "method")
     assert not np.allclose(table["mine"], table["mine[features=changed]"])
     assert "tuned" not in Path("study/report/table8.csv").read_text()
+
+    assert load_model("study", trust=True).description.method == "mine[features=changed]"
+    with pytest.raises(ValueError, match="a file that they read has changed"):
+        load_model("study", method="mine", trust=True)
+    assert load_model("study", method="mine", trust=True, edited=True).classes
 
 
 @pytest.mark.slow
