@@ -16,6 +16,9 @@ _SLEEP_WHEN_IDLE = {
 
 def prepare_process() -> None:
     """The user's own values win. Child processes inherit the result."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # Long enough to catch a network's next layer. Sleeping at once costs a third of its speed.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     for name, value in _SLEEP_WHEN_IDLE.items():
         os.environ.setdefault(name, value)
     forbid_update_checks()

@@ -79,7 +79,7 @@ class Versions:
 def _latest(records: Mapping[str, Record], are_one: Callable[[str, str], bool]) -> dict[str, str]:
     """Each key's current version, latest first. Without turns, the last stored is the latest."""
     current: dict[str, str] = {}
-    for key in sorted(reversed(list(records)), key=lambda key: -records[key].get("turn", 0)):
+    for key in sorted(records, key=lambda key: records[key].get("turn", 0))[::-1]:
         current[key] = next((current[later] for later in current if are_one(key, later)), key)
     return current
 

@@ -11,6 +11,7 @@ from anc_lightning.study.learnt import write_typical, write_weights
 from anc_lightning.study.pictures import write_heatmaps
 from anc_lightning.sweep import parts
 from anc_lightning.sweep.fold import Fold, Outputs, Probabilities
+from anc_lightning.training.affinity import SpreadThreads
 from anc_lightning.training.callbacks import LimitHeap, ReportProgress, SaveForResuming
 from anc_lightning.training.curves import Curves
 from anc_lightning.training.datamodule import Slices
@@ -27,7 +28,7 @@ def run(fold: Fold, outputs: Outputs) -> Probabilities:
     recipe = Recipe(optimizer, augmentation, protocol.epochs, protocol.batch_size, fold.seed)
 
     curves = Curves(outputs.tracker.log)
-    callbacks = [ReportProgress(outputs.report_progress), curves, LimitHeap()]
+    callbacks = [ReportProgress(outputs.report_progress), curves, LimitHeap(), SpreadThreads()]
     heatmaps = None
     if gradcam := parts.gradcam_for(settings, network):
         crop, tracker = as_crop(settings.dataset.crop), outputs.tracker

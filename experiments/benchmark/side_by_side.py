@@ -44,7 +44,7 @@ def measure(scratch: Path) -> Measurements:
 
 def main() -> None:
     for name in list(os.environ):
-        if name.startswith(("OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_")):
+        if name.startswith(("OMP_", "GOMP_", "KMP_", "MKL_")) or "THREAD" in name:
             del os.environ[name]
     with tempfile.TemporaryDirectory() as scratch:
         measurements = list(measure(Path(scratch)))
