@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import shutil
 import subprocess
@@ -64,6 +65,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_data" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection walks through all that the libraries have imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -107,6 +107,7 @@ def test_a_pipeline_of_ones_own_runs_from_its_folder(train):
     assert "anc[augmentation=blur]" in train("--config-dir", "my-conf", "augmentation=blur").out
 
 
+@pytest.mark.slow
 def test_a_network_and_an_estimator_of_ones_own_join_table_8(train):
     Path("my_models.py").write_text(*blocks("models.md", "python"))
     Path("my-conf/model").mkdir(parents=True)

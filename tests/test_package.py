@@ -23,6 +23,7 @@ LAYERS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_ablation_from_any_folder(start_train, tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist"]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)

@@ -46,9 +46,11 @@ def verdict(test: pd.Series) -> str:
     """What a row of tests says of its method."""
     if np.isnan(test.p_holm):
         return "not tested"
-    if test.p_holm >= ALPHA:
-        return "no detectable difference"
-    return "better" if test.difference > 0 else "worse"
+    if test.p_holm < ALPHA:
+        return "better" if test.difference > 0 else "worse"
+    if test.auc_p_holm < ALPHA:
+        return "better in AUC only" if test.auc_difference > 0 else "worse in AUC only"
+    return "no detectable difference"
 
 
 def _test(method: Summary, reference: Summary, ours: Scores, theirs: Scores) -> dict[str, object]:

@@ -58,6 +58,8 @@ def _against_reference(section: Section) -> list[str]:
     headings = {
         "better": f"Significantly better than {reference}",
         "worse": f"Significantly worse than {reference}",
+        "better in AUC only": f"Better than {reference} in AUC, but not detectably in MCC",
+        "worse in AUC only": f"Worse than {reference} in AUC, but not detectably in MCC",
         "no detectable difference": f"No detectable difference from {reference}",
         "not tested": f"Not tested against {reference}, since {untestable}",
     }
@@ -76,6 +78,7 @@ def ablation_verdicts(section: Section, only_attention: bool = False) -> list[st
         if is_control(own.method) or (only_attention and not is_attention):
             continue
         effects = {"better": "did harm", "worse": "helped", "not tested": "was not tested"}
+        effects |= {f"{o} in AUC only": f"{effects[o]} in AUC only" for o in ("better", "worse")}
         effect = effects.get(verdict(test), "made no detectable difference")
         name, other = method_name(own.method), method_name(parent.method)
         spread = f"95% interval {span(test.low, test.high)}; adjusted {p_is(test.p_holm)}"

@@ -147,8 +147,8 @@ class _ComparisonTables:
             "In percent. A paired t-test of the pooled scores, whose jackknife variance allows for "
             f"the luck of {self.section.luck}.",
             "Holm's correction covers the p-values of this table, without controls, and not the "
-            "intervals. The verdict is on MCC, at 5%. No detectable difference does not show that "
-            "there is none: see how far its interval reaches.",
+            "intervals. The verdict is on MCC unless it names AUC, at 5%. No detectable difference "
+            "does not show that there is none: see how far its interval reaches.",
         ]
         if len({tuple(own.results.complete_runs) for own in self.rows}) > 1:
             caption.append("The rows' runs differ, and a pair is compared on those that it shares.")

@@ -111,3 +111,11 @@ def test_stored_fits_that_trained_on_held_out_patients_give_way_to_sound_ones(ma
     report = made_up(sick, [sites], {"anc": guesses(sick, 0)}, "site", shared=3, left_out=9)
     assert "MCC of 100.0" not in report.answer
     assert report.read("table8").split.tolist() == ["site~2", "site"]
+
+
+def test_a_difference_in_auc_alone_is_not_called_none(made_up):
+    sick = np.arange(100) % 2
+    methods = {"anc": guesses(sick, 2) / 4, "coin": guesses(sick, 0) / 4}  # all under 0.5
+    answer = made_up(sick, dealt(100, 5), methods).answer
+    assert "Worse than anc in AUC, but not detectably in MCC: coin." in answer
+    assert "No detectable" not in answer

@@ -71,6 +71,7 @@ def test_training_goes_on_while_wandb_is_down_and_is_synced_later(
     assert sum("/roc_" in path for path, _ in received) == 2
 
 
+@pytest.mark.slow
 def test_each_fit_is_an_offline_run_without_paths_or_patients(pictures, start_train, tmp_path):
     root = pictures("secret-ward", count=8, per_patient=2)
     process = start_train(
