@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 
 from anc_lightning.base.errors import UserError, first_few
+from anc_lightning.data.spelling import fold
 
 _HEALTHY = {"control", "controls", "hc", "healthy", "neg", "negative", "normal"}
 _NEGATIONS = {"no", "non", "not", "without"}
 _SICK = {"abnormal", "pos", "positive", "yes"}
+_CODES = {("0", "1"), ("-1", "1"), ("-1", "+1"), ("false", "true"), ("n", "y")}  # negative first
+MINUS = re.compile("[-\u2010-\u2014\u2212\uff0d]")  # as word processors and keyboards have it
 # Not a sign or a decimal point: ER+ and ER-, or 1.5 and 15, are two classes.
 _PUNCTUATION = re.compile(r"(?<=[^\W\d])[ _-]+(?=\w)|[.,;]$")
 
@@ -47,6 +50,9 @@ def _words(name: str) -> list[str]:
 
 
 def _is_negative(name: str, other: str) -> bool:
+    signed, plus = MINUS.sub("-", fold(name)), fold(other)
+    if (signed, plus) in _CODES or (signed != plus and "+".join(signed.rsplit("-", 1)) == plus):
+        return True  # - against +, or PCR- against PCR+
     words, others = _words(name), _words(other)
     if _HEALTHY & set(words):
         return not _NEGATIONS & set(words)  # "not_normal" is the sick class

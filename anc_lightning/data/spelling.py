@@ -17,6 +17,10 @@ def fold(text: str) -> str:
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
+def without_extension(name: str) -> str:
+    return re.sub(r"\.[a-z]\w*(\.gz)?$", "", name, flags=re.IGNORECASE)
+
+
 def fold_place(text: str) -> str:
     """The same too for names that differ in punctuation or accents. Site 1.1 is not site 11."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", fold(text)))
