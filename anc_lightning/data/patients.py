@@ -1,12 +1,16 @@
-"""Say whose each file is: by a table, else by DICOM's PatientID, else by its folder."""
+"""Say whose each file is: by a table, a pattern, DICOM's PatientID or its folder."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from anc_lightning.data.layouts.listing import Entry
+from anc_lightning.base.errors import UserError, first_few
+from anc_lightning.data.layouts.listing import NO_PATTERN, Entry
 from anc_lightning.data.readers.headers import Header
+from anc_lightning.data.spelling import fold_place, tidy
 
+ISSUED_BY = " @ "  # between an id that several hospitals have given, and the one that gave it
 _PLACEHOLDER = re.compile(
     r"anon(ym\w*?(ous|i[sz]ed|e)|ym)?|de-?identified|removed|redacted|unknown|none|null|n/?a"
     r"|patient ?(id)?|no ?id|[\W_x]*",
@@ -14,10 +18,35 @@ _PLACEHOLDER = re.compile(
 )
 
 
+def match_pattern(entries: list[Entry], pattern: str | None) -> tuple[list[Entry], list[str]]:
+    """Take the patients that no table states from each file's name or, failing that, its path."""
+    if not pattern or pattern == NO_PATTERN:
+        return entries, []
+    compiled = re.compile(pattern)
+
+    def patient(path: str) -> str:
+        if not (found := compiled.search(path.rpartition("/")[2]) or compiled.search(path)):
+            return ""
+        if "patient" in compiled.groupindex:
+            return tidy(found["patient"] or "")
+        return tidy("-".join(filter(None, found.groups())) if compiled.groups else found[0])
+
+    ids = [patient(entry.path) for entry in entries]
+    if not any(ids):
+        raise UserError(
+            "dataset.patient_pattern matches no file, such as "
+            f"{first_few([entry.path for entry in entries], 3)}. Correct it, or leave it out."
+        )
+    unmatched = f", and none in {ids.count(''):,} files" if "" in ids else ""
+    note = f"dataset.patient_pattern finds {len(set(ids) - {''}):,} patients{unmatched}."
+    return [e._replace(patient=e.patient or p) for e, p in zip(entries, ids, strict=True)], [note]
+
+
 def usable_ids(
     entries: Sequence[Entry], headers: Sequence[Header], may_be_one_patient: bool
 ) -> tuple[list[str], list[str]]:
     """Each file's PatientID, empty where anonymisation has spoilt it, and notes on that."""
+    headers = _with_issuers(headers)
     ids = {header.patient for header in headers if header.patient}
     is_stuck = len(ids) == 1 and not may_be_one_patient
     spoilt = ids if is_stuck else set(filter(_PLACEHOLDER.fullmatch, ids))
@@ -43,9 +72,39 @@ def usable_ids(
         "is ignored in {:,} DICOM files, where anonymisation has spoilt it": sum(
             header.patient in spoilt for header in unstated
         ),
+        "is told apart by IssuerOfPatientID in {:,} DICOM files": sum(
+            ISSUED_BY in header.patient and header.patient not in spoilt for header in unstated
+        ),
         "is empty in {:,} DICOM files": sum(not header.patient for header in unstated),
     }
     return usable, [f"PatientID {what.format(count)}." for what, count in counts.items() if count]
+
+
+def issuer_of(header: Header) -> str:
+    return "" if _PLACEHOLDER.fullmatch(header.issuer) else fold_place(header.issuer)
+
+
+def _with_issuers(headers: Sequence[Header]) -> list[Header]:
+    """Two hospitals' patient 1 become 1 @ bern and 1 @ geneva. In doubt they stay one patient.
+
+    InstitutionName cannot tell, since a patient who is transferred may keep their id.
+    """
+    issuers: dict[str, set[str]] = defaultdict(set)
+    examinations: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for header in headers:
+        issuers[header.patient].add(issuer := issuer_of(header))
+        if header.series and (uid := header.series.study or header.series.uid):
+            examinations[header.patient, uid].add(issuer)
+    doubtful = {patient for (patient, _), found in examinations.items() if len(found) > 1}
+    shared = {
+        patient
+        for patient, found in issuers.items()
+        if len(found) > 1 and "" not in found and not _PLACEHOLDER.fullmatch(patient)
+    } - doubtful
+    return [
+        replace(h, patient=f"{h.patient}{ISSUED_BY}{issuer_of(h)}") if h.patient in shared else h
+        for h in headers
+    ]
 
 
 def assign_patients(entries: Sequence[Entry], ids: Sequence[str]) -> tuple[list[Entry], list[str]]:

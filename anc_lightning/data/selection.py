@@ -9,11 +9,16 @@ from typing import NamedTuple
 
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.archives import locate
-from anc_lightning.data.classes import bare_name
+from anc_lightning.data.class_names import (
+    refuse_names_by_part,
+    refuse_two_spellings,
+    rename_classes,
+)
+from anc_lightning.data.guessed_ids import join_by_guessed_ids
 from anc_lightning.data.layouts.folders import AS_PATIENTS
 from anc_lightning.data.layouts.listing import Entry, Listing
 from anc_lightning.data.layouts.sheet import join_sheet
-from anc_lightning.data.patients import assign_patients, usable_ids
+from anc_lightning.data.patients import assign_patients, match_pattern, usable_ids
 from anc_lightning.data.readers.headers import Header, Unreadable
 from anc_lightning.data.scans import Scan, ScanFile, gather_scans, read_headers, refuse_unreadable
 from anc_lightning.data.series import is_elsewhere
@@ -44,6 +49,7 @@ class Selection:
     unreadable: list[Unreadable]  # to be reported with those that fail to decode
     notes: list[str]
     masks: dict[Path, Path]  # by the file that each belongs to
+    named_classes: Sequence[str] = ()  # those that dataset.classes gives
 
     @property
     def classes(self) -> list[str]:
@@ -82,11 +88,16 @@ def select(listing: Listing, series: str | None, cache: Path) -> Selection:
         for name, e in taken.items()
     ]
     scans = gather_scans(files, series)
+    if listing.guesses_ids:  # only now, so that a wrong guess cannot cut a series in two
+        is_dicom = [headers[name].kind == "dicom" for name in taken]
+        tied, guessed = join_by_guessed_ids([*taken.values()], is_dicom, listing.possible_ids)
+        taken, notes = dict(zip(taken, tied, strict=True)), notes + guessed
     masks = {
         paths[name]: locate(listing.base, e.mask, cache) for name, e in taken.items() if e.mask
     }
     chosen = [scan for scan in scans if not scan.left_out]
     selection = Selection(chosen, taken, [], unreadable, listing.notes + notes, masks)
+    selection.named_classes = [name for _, name in listing.classes]
     excluded = [selection.choice(s, len(s.frames()), s.left_out) for s in scans if s.left_out]
     selection.left_out += excluded
     for e in skipped:
@@ -106,13 +117,16 @@ def _identify(
     """Settle each file's label, patient and site, in one spelling each."""
     own = [headers[entry.path] for entry in entries]
     ids, notes = usable_ids(entries, own, listing.may_be_one_patient)
+    entries, matched = match_pattern(entries, listing.patient_pattern)
+    notes += matched
     if listing.sheet:
-        entries, more = join_sheet(listing.sheet, listing.base, entries, ids)
+        entries, more = join_sheet(listing.sheet, listing.base, entries, own, ids)
     else:
         entries, more = assign_patients(entries, ids)
     entries[: len(ids)] = [
         e._replace(person=_person(e, p, listing)) for e, p in zip(entries, ids, strict=False)
     ]
+    entries = rename_classes(entries, listing.classes)
     masks = {entry.mask for entry in entries}
     entries = [e._replace(left_out="a mask") if e.path and e.path in masks else e for e in entries]
     patients = [entry.patient for entry in entries]
@@ -184,13 +198,8 @@ def check_classes(selection: Selection) -> None:
             "dataset.series=TEXT, or take every series with dataset.series=all."
         )
     _refuse_patients_as_classes(selection)
-    spelt: dict[str, str] = {}
-    for name in classes:
-        if (other := spelt.setdefault(bare_name(name), name)) != name:
-            raise UserError(
-                f"the labels '{other}' and '{name}' differ only in punctuation. Spell them alike, "
-                "or further apart if they are two classes."
-            )
+    refuse_names_by_part(selection.entries.values(), selection.named_classes)
+    refuse_two_spellings(classes)
     if len(classes) < 2:
         has = f"only one class, {classes[0]}" if classes else "no labelled scans"
         raise UserError(f"the dataset has {has}. It needs two classes or more: check the labels.")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from anc_lightning.base.errors import UserError, did_you_mean, first_few
@@ -31,11 +31,18 @@ class Reading:
     slices: int | str | None = None  # of each series or volume: a number, or "all"
     masks: Path | None = None
     other_patients: bool = False  # true: an id that the study has too is someone else's
+    patient_pattern: str | None = None
 
     def __post_init__(self) -> None:
         slices = str(self.slices)
         if slices not in ("None", "all") and not (slices.isdecimal() and int(slices)):
             raise UserError(f"--slices {slices} must be a whole number from 1, or all.")
+        try:
+            re.compile(self.patient_pattern or "")
+        except re.error as error:
+            raise UserError(
+                f"--patient-pattern is no regular expression ({error}). Correct it."
+            ) from error
         if unknown := [role for role in self.columns if role not in HEADINGS]:
             raise UserError(
                 f"--columns: {unknown[0]} is no role. {did_you_mean(unknown[0], HEADINGS)}"
@@ -95,17 +102,22 @@ def _sources(
         if any(_label(name, model, reading) is not None for name in names):
             return True
         with suppress(UserError):  # Sick and Healthy are classes, though not the model's
-            return len(names) == 2 and bool(positive_class(names, None))
+            are_words = len(names) == 2 and not any(
+                map(str.isdecimal, names)
+            )  # 0/ may be a patient
+            return are_words and bool(positive_class(names, None))
         return False
 
     if named := list(filter(is_lone_scan, paths)):
-        yield Source(Path(), select(list_lone_scans(named), "all", cache), None)
+        listing = replace(list_lone_scans(named), patient_pattern=reading.patient_pattern)
+        yield Source(Path(), select(listing, "all", cache), None)
     others = [path for path in paths if not is_lone_scan(path)]
     names = [path.resolve().name for path in others]
     is_by_class = len(set(names)) > 1 and all(map(Path.is_dir, others)) and are_classes(names)
     for path, name in zip(others, names, strict=True):
         files = Files("auto", path, reading.table, tuple(reading.columns.items()))
         listing = list_new_scans(files, are_classes, cache)
+        listing.patient_pattern = reading.patient_pattern
         if is_by_class and not any(entry.label for entry in listing.entries):
             listing.entries, listing.notes = [e._replace(label=name) for e in listing.entries], []
         if reading.masks:  # which may lie among the scans, under any name
@@ -121,7 +133,9 @@ def _as_options(text: str) -> str:
     """The readers speak of train's settings."""
     text = re.sub(r"dataset\.columns\.(?=\w)", "--columns ", text.replace("dataset.path ", ""))
     return re.sub(
-        r"dataset\.(table|series|columns)(=?)", lambda m: f"--{m[1]}{' ' * len(m[2])}", text
+        r"dataset\.(table|series|columns|patient_pattern)(=?)",
+        lambda found: f"--{found[1].replace('_', '-')}{' ' * len(found[2])}",
+        text,
     )
 
 

@@ -17,6 +17,7 @@ from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.classes import bare_name
 from anc_lightning.data.layouts.listing import PARTS, Entry
 from anc_lightning.data.links import merge, same_value
+from anc_lightning.data.patients import ISSUED_BY, issuer_of
 from anc_lightning.data.scans import Scan
 from anc_lightning.data.selection import Selection
 from anc_lightning.data.spelling import fold
@@ -41,7 +42,7 @@ class _Found(NamedTuple):
     @property
     def has_own_id(self) -> bool:
         """A PatientID that is unlikely to be anyone else's."""
-        person = self.entry.person
+        person = self.entry.person.partition(ISSUED_BY)[0]
         return person == self.scan.header.patient != "" and not _COUNTER.fullmatch(person)
 
 
@@ -92,9 +93,10 @@ def _names(scans: Sequence[_Found]) -> list[str]:
     if len(set(places)) == 1:
         return [given] * len(scans)
     ties: list[list[str]] = []
-    for found, (origin, site, part) in zip(scans, places, strict=True):
+    issuers = [issuer_of(found.scan.header) for found in scans]
+    for found, (origin, site, part), issuer in zip(scans, places, issuers, strict=True):
         series, site = found.scan.header.series, bare_name(site)
-        own_id = repr((found.entry.person, site)) if found.has_own_id else ""
+        own_id = repr((found.entry.person, site, issuer * all(issuers))) if found.has_own_id else ""
         ties.append([repr((origin, site, part)), own_id, series.study if series else ""])
     people = np.arange(len(scans))
     for _, column in pd.DataFrame(ties).items():

@@ -1,5 +1,6 @@
 """The `dataset` keys and their checks. This imports nothing heavy."""
 
+import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ class DatasetSettings:
     path: str | None = None
     table: str | None = None
     columns: ColumnSettings = field(default_factory=ColumnSettings)
+    patient_pattern: str | None = None  # a regular expression, or "none"
+    classes: Any = None  # "OLD=NEW,OLD=NEW", or a mapping in a YAML file
     series: str | None = None
     slices: Any = 16  # of each series or volume, or "all"; of each patient in the phantom
     positive: str | None = None
@@ -40,13 +43,34 @@ class DatasetSettings:
     seed: int = 0
 
 
-# The keys of `dataset` that name files, folders, series or servers: never logged or shared.
-PATH_KEYS = {"path", "table", "series", "server"}
+# The keys of `dataset` that may name files, patients, series or servers: never logged or shared.
+PATH_KEYS = {"path", "table", "patient_pattern", "classes", "series", "server"}
 # Taken whole from the command line, whatever punctuation they hold.
 TEXT_KEYS = {
     *(f"dataset.{key}" for key in ("name", "positive", *PATH_KEYS)),
     *(f"dataset.columns.{column.name}" for column in fields(ColumnSettings)),
 }
+
+
+def class_renames(dataset: DatasetSettings) -> tuple[tuple[str, str], ...]:
+    """Each label that `dataset.classes` names, with its class. An empty class drops the label."""
+    given = dataset.classes or {}
+    if isinstance(given, dict):
+        return tuple((str(old), "" if new is None else str(new)) for old, new in given.items())
+    pair = r"([^=]+)=([^=,]*)(?:,|$)"
+    if not (isinstance(given, str) and re.fullmatch(f"(?:{pair})+", given)):
+        raise UserError(f"cannot read dataset.classes={given}. Write it as OLD=NEW,OLD=NEW.")
+    return tuple(re.findall(pair, given))
+
+
+def _check_pattern(pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise UserError(
+            f"dataset.patient_pattern is no regular expression ({error}). Write one such as "
+            r"'^(\w+)_\d+', with the id in brackets."
+        ) from error
 
 
 def check_dataset(dataset: DatasetSettings, study: Path) -> None:
@@ -62,7 +86,14 @@ def check_dataset(dataset: DatasetSettings, study: Path) -> None:
             f"dataset.layout={dataset.layout} reads no table. Leave out dataset.table and "
             "dataset.columns, or use dataset=custom with its own layout."
         )
+    class_renames(dataset)
+    _check_pattern(dataset.patient_pattern or "")
     if is_phantom:
+        if dataset.patient_pattern or dataset.classes:
+            raise UserError(
+                "the phantom has its own patients and classes. Leave out dataset.patient_pattern "
+                "and dataset.classes, or add dataset=custom."
+            )
         if dataset.path:
             raise UserError(PHANTOM_HAS_NO_PATH)
         within("dataset.patients", dataset.patients, 2, MAX_PHANTOM_SLICES // dataset.slices)

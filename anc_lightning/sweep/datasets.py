@@ -11,6 +11,7 @@ from anc_lightning.base.source import layers_digest
 from anc_lightning.data.dataset import Dataset, Files, Phantom, load_dataset
 from anc_lightning.data.layouts.download import fetch_ucsd
 from anc_lightning.data.preprocessing import as_crop
+from anc_lightning.sweep.dataset_settings import class_renames
 from anc_lightning.sweep.features import forget_features
 from anc_lightning.sweep.settings import Settings
 
@@ -55,4 +56,6 @@ def _source(settings: Settings) -> Files | Phantom:
         tuple((role, heading) for role, heading in vars(dataset.columns).items() if heading),
         dataset.series or None,
         None if dataset.slices == "all" else dataset.slices,
+        dataset.patient_pattern or None,
+        class_renames(dataset),
     )

@@ -10,6 +10,8 @@ columns: # the table's own headings, where they are not these
   site: null
   split: null
   mask: null
+patient_pattern: null # finds the id in a file's name or path, such as '^(\w+)_\d+'. none: never guess ids
+classes: null # renames or joins labels: OLD=NEW,OLD=NEW. OLD= leaves one out
 series: null # unset: one original axial CT series per examination. Or all, a number, or some text
 slices: 16 # of each series or volume, spread over the lungs; or all
 positive: null # the class to detect. Unset: taken from the class names, if they make it plain

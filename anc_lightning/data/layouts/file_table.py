@@ -5,7 +5,7 @@ from pathlib import Path
 
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.finding import reason_to_skip, walk
-from anc_lightning.data.layouts.columns import columns_note, known, row_entry
+from anc_lightning.data.layouts.columns import columns_note, known, row_entries
 from anc_lightning.data.layouts.listing import Entry, Listing
 from anc_lightning.data.layouts.paths import path_finder
 from anc_lightning.data.tables import Row, Table
@@ -23,15 +23,14 @@ def list_table(
     entries: dict[str, tuple[Row, Entry]] = {}
     named: dict[str, None] = {}
     missing = []
-    for row in table.rows:
-        entry = row_entry(table, row)
+    for row, entry in row_entries(table):
         if not row["path"] or (needs_labels and "label" in table.columns and not entry.label):
             raise UserError(
                 f"row {row.number} of {table.path} has no {'label' if row['path'] else 'path'}. "
                 "Fill it in, or delete the row."
             )
         typed = {"path": row["path"], "mask": known(row["mask"])}
-        found = {role: find(text) for role, text in typed.items() if text}
+        found = {role: find(text, role == "path") for role, text in typed.items() if text}
         missing += [f"{typed[role]} (row {row.number})" for role in found if not found[role]]
         if missing:
             continue
@@ -56,7 +55,11 @@ def list_table(
             "Correct each path, or delete its row."
         )
     listed = [entry for _, entry in entries.values()]
-    return Listing(base, listed, [columns_note(table)], elsewhere=[base / path for path in named])
+    listing = Listing(base, listed, [columns_note(table)], elsewhere=[base / p for p in named])
+    for path, (row, _) in entries.items():
+        for heading, text in row.spare.items():
+            listing.possible_ids.setdefault(heading, {})[path] = known(text)
+    return listing
 
 
 def _files(base: Path, entry: Entry) -> Iterator[Entry]:

@@ -13,6 +13,7 @@ PARTS = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+NO_PATTERN = "none"  # as dataset.patient_pattern: no id is guessed either
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Files:
     columns: tuple[tuple[str, str], ...] = ()  # a role, and the table's heading for it
     series: str | None = None
     slices: int | None = DEFAULT_SLICES  # of each series or volume; None for all
+    patient_pattern: str | None = None  # finds the patient in a file's name or path
+    classes: tuple[tuple[str, str], ...] = ()  # a label, and the class that it stands for
 
 
 class Entry(NamedTuple):
@@ -37,7 +40,7 @@ class Entry(NamedTuple):
     part: str = ""
     site: str = ""
     mask: str = ""
-    unit: str = ""  # a folder that is one person's, whatever ids its files carry
+    unit: str = ""  # shared by files that stay in one fold, whatever ids they carry
     person: str = ""  # what else shows two patients to be one
     left_out: str = ""  # the reason
 
@@ -53,3 +56,7 @@ class Listing:
     sheet: Table | None = None  # still to be joined, which may need the files' PatientIDs
     elsewhere: list[Path] = field(default_factory=list)  # what a table names, wherever it lies
     may_be_one_patient: bool = False  # a training set cannot be, so its one PatientID is no id
+    patient_pattern: str | None = None
+    classes: tuple[tuple[str, str], ...] = ()
+    guesses_ids: bool = False  # for folds, which new scans do not have
+    possible_ids: dict[str, dict[str, str]] = field(default_factory=dict)  # by heading, then path

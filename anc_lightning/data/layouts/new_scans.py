@@ -8,7 +8,7 @@ from pathlib import Path
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.archives import is_zip, unpack
 from anc_lightning.data.finding import reason_to_skip, walk
-from anc_lightning.data.layouts.columns import read_columns
+from anc_lightning.data.layouts.columns import read_columns, read_given_table
 from anc_lightning.data.layouts.file_table import list_table
 from anc_lightning.data.layouts.listing import PARTS, Entry, Files, Listing
 from anc_lightning.data.layouts.recognise import list_with, table_in, unwrapped
@@ -54,7 +54,7 @@ def _list(source: Files, are_classes: AreClasses, cache: Path) -> Listing:
     confined = unpack(root, cache).resolve() if is_zip(root) else None
     folder = unwrapped(confined) if confined else root
     if source.table:
-        table = read_columns(source.table, columns, [("path",), ("patient", "label")])
+        table = read_given_table(source.table, columns, [("path",), ("patient", "label")])
         return list_with(table, folder, None, completed, needs_labels=False)
     if is_ucsd(folder):
         return list_ucsd(folder, root, cache)

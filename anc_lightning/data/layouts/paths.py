@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from anc_lightning.data.spelling import fold
+from anc_lightning.data.finding import reason_to_skip
+from anc_lightning.data.spelling import fold, without_extension
 
 
-def path_finder(beside: Path, base: Path, files: Sequence[str] = ()) -> Callable[[str], str]:
+def path_finder(beside: Path, base: Path, files: Sequence[str] = ()) -> Callable[[str, bool], str]:
     """From a typed path to the one on disk, relative to `base`; empty unless there is just one.
 
     It is looked for from `beside`, the table's folder, then from `base`. A bare name may also be
-    that of one of `files`, with or without its extension.
+    that of one of `files`, with or without its extension. The second argument says that a scan is
+    wanted, and not a mask.
     """
     beside, base = beside.resolve(), base.resolve()
     anywhere = _by_name(files)
@@ -35,12 +37,15 @@ def path_finder(beside: Path, base: Path, files: Sequence[str] = ()) -> Callable
             start /= part if part in alike else alike[0]
         return start
 
-    def find(text: str) -> str:
+    def find(text: str, is_scan: bool) -> str:
         typed = Path(text.replace("\\", "/"))
         if found := on_disk(beside, typed) or on_disk(base, typed):
             # One spelling for each file, so that one that is named twice is noticed.
             return Path(os.path.relpath(found, base)).as_posix()
         alike = anywhere.get(fold(text)) or bare.get(fold(text), [])
+        if is_scan and all(map(reason_to_skip, alike)):
+            # In nnU-Net's layout, LUNG_001 is the name of the mask of LUNG_001_0000.
+            alike = bare.get(f"{fold(without_extension(text))}_0000", alike)
         return alike[0] if len(alike) == 1 else ""
 
     return find

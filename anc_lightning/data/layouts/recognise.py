@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.archives import is_zip, unpack
 from anc_lightning.data.finding import is_junk, reason_to_skip, walk
-from anc_lightning.data.layouts.columns import columns_note, read_columns
+from anc_lightning.data.layouts.columns import columns_note, read_columns, read_given_table
 from anc_lightning.data.layouts.file_table import list_table
 from anc_lightning.data.layouts.folders import (
     LAYOUT,
@@ -16,7 +17,7 @@ from anc_lightning.data.layouts.folders import (
     subfolders,
     without_wrappers,
 )
-from anc_lightning.data.layouts.listing import PARTS, Entry, Files, Listing
+from anc_lightning.data.layouts.listing import NO_PATTERN, PARTS, Entry, Files, Listing
 from anc_lightning.data.layouts.sars_cov_2 import list_sars_cov_2
 from anc_lightning.data.layouts.ucsd import IMAGES, is_ucsd, list_ucsd
 from anc_lightning.data.spelling import fold
@@ -24,6 +25,15 @@ from anc_lightning.data.tables import SUFFIXES, MissingColumns, Table
 
 
 def list_files(source: Files, cache: Path) -> Listing:
+    return replace(
+        _list(source, cache),
+        patient_pattern=source.patient_pattern,
+        classes=source.classes,
+        guesses_ids=source.patient_pattern != NO_PATTERN,
+    )
+
+
+def _list(source: Files, cache: Path) -> Listing:
     root, columns = source.root, dict(source.columns)
     if not root.exists():
         raise UserError(f"dataset.path {root} does not exist. Check the path.")
@@ -41,7 +51,7 @@ def list_files(source: Files, cache: Path) -> Listing:
     if source.layout == "sars_cov_2":
         return list_sars_cov_2(folder, root)
     if source.table:
-        return _list_with(read_columns(source.table, columns), folder, None)
+        return _list_with(read_given_table(source.table, columns), folder, None)
     try:
         if is_open and (table := table_in(folder, source)):
             return _list_with(table, folder, confined)

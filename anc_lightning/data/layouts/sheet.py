@@ -6,28 +6,46 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from anc_lightning.base.errors import UserError, first_few
-from anc_lightning.data.layouts.columns import known, row_entry
+from anc_lightning.data.layouts.columns import has_plain_ids, known, row_entries
 from anc_lightning.data.layouts.listing import PARTS, Entry
 from anc_lightning.data.layouts.paths import path_finder
-from anc_lightning.data.spelling import fold
+from anc_lightning.data.readers.headers import Header
+from anc_lightning.data.spelling import fold, without_extension
 from anc_lightning.data.tables import Table
 
-_EXTENSION = re.compile(r"\.[a-z]\w*(\.gz)?$", re.IGNORECASE)
+_WORD = re.compile(r"[^\W_]+")
 
 
 def join_sheet(
-    sheet: Table, base: Path, entries: Sequence[Entry], ids: Sequence[str]
+    sheet: Table,
+    base: Path,
+    entries: Sequence[Entry],
+    headers: Sequence[Header],
+    ids: Sequence[str],
 ) -> tuple[list[Entry], list[str]]:
     """Label each file, whose PatientID is in `ids`. Patients with no scan are added, left out."""
     patients = _patients(sheet, base)
     match = _matcher(patients)
-    names, is_by_file = _names(entries, match)
+    issued, ids = ids, [id_ and header.patient for id_, header in zip(ids, headers, strict=True)]
+    names, is_by_file = _names(entries, headers, match)
     by_name, by_id = ({*map(match, values)} - {""} for values in (names, ids))
+    notes = []
+    if any(entry.patient for entry in entries):  # from dataset.patient_pattern, which decides
+        names = [e.patient or own or e.path for e, own in zip(entries, ids, strict=True)]
+        ids, by_id, is_by_file = [""] * len(ids), set(), False
+    elif 2 * len(by_name | by_id) <= len(patients):
+        inner = _inner_names(entries, match, len(patients))
+        if len(by_inner := {*map(match, inner)} - {""}) >= max(2, 2 * len(by_name | by_id)):
+            names, by_name, is_by_file = inner, by_inner, False
+            notes.append("The sheet's ids were found inside longer names of files or folders.")
     # A name matches by accident if it is a slice's file, a numbered series' folder that several
     # patients share, or one stray folder among many ids that match.
     is_shared = len({*zip(names, ids, strict=True)}) > len({*names}) and len(by_id) > len(by_name)
     if by_id and (is_by_file or is_shared or len(by_id) >= 2 * len(by_name)):
         names = [patient_id or name for name, patient_id in zip(names, ids, strict=True)]
+    _refuse_two_issuers(ids, issued, match, sheet)
+    # A row for each picture, under the heading ID, says nothing of whose the pictures are.
+    is_of_files = is_by_file and not by_id and has_plain_ids(sheet)
     places: dict[str, set[tuple[str, str]]] = defaultdict(set)
     joined, unmatched = [], set()
     for entry, name, patient_id in zip(entries, names, ids, strict=True):
@@ -55,13 +73,16 @@ def join_sheet(
         raise UserError(
             f"no patient of {sheet.path} ({first_few([row.patient for row in absent], 3)}) matches "
             f"a folder's name or a PatientID ({first_few(sorted(unmatched), 3)}). Name the column "
-            "with dataset.columns.patient=HEADING, or ignore the sheet with dataset.layout=folders."
+            "with dataset.columns.patient=HEADING, or the ids in the names with "
+            "dataset.patient_pattern=REGEX, or ignore the sheet with dataset.layout=folders."
         )
     sides = {
         "in the clinical sheet with no scan": [row.patient for row in absent],
         "with scans but no row in the clinical sheet": sorted(unmatched),
     }
-    notes = [
+    if is_of_files:
+        joined = [entry._replace(patient="") for entry in joined]
+    notes += [
         f"Left out patients {side} ({len(listed)}): {first_few(listed, 10)}."
         for side, listed in sides.items()
         if listed
@@ -73,6 +94,18 @@ def _above(path: str, name: str) -> str:
     """The folders that hold a patient's folder."""
     parent, found, _ = path.partition(f"/{name}/")
     return parent if found else ""
+
+
+def _refuse_two_issuers(
+    ids: Sequence[str], issued: Sequence[str], match: Callable[[str], str], sheet: Table
+) -> None:
+    """`issued` are the `ids` with their issuers, where one id has several."""
+    for bare, full in zip(ids, issued, strict=True):
+        if bare != full and match(bare):
+            raise UserError(
+                f"patient {bare} of {sheet.path} could be several people, whose IssuerOfPatientID "
+                "differs. Say which scans each row is about in a path column."
+            )
 
 
 def _refuse_namesakes(places: dict[str, set[tuple[str, str]]], sheet: Table) -> None:
@@ -89,13 +122,12 @@ def _refuse_namesakes(places: dict[str, set[tuple[str, str]]], sheet: Table) -> 
 def _patients(sheet: Table, base: Path) -> dict[str, Entry]:
     find = path_finder(sheet.path.parent, base)
     patients: dict[str, Entry] = {}
-    for row in sheet.rows:
-        entry = row_entry(sheet, row)
+    for row, entry in row_entries(sheet):
         where = f"row {row.number} of {sheet.path}"
         if not entry.patient:
             raise UserError(f"{where} has no patient. Fill it in, or delete the row.")
         if known(row["mask"]):
-            entry = entry._replace(mask=find(row["mask"]))
+            entry = entry._replace(mask=find(row["mask"], False))
             if not entry.mask:
                 raise UserError(f"{where} names {row['mask']}, which is not in {base}. Correct it.")
         if not entry.label:
@@ -126,16 +158,18 @@ def _matcher(patients: dict[str, Entry]) -> Callable[[str], str]:
     return match
 
 
-def _names(entries: Sequence[Entry], match: Callable[[str], str]) -> tuple[list[str], bool]:
+def _names(
+    entries: Sequence[Entry], headers: Sequence[Header], match: Callable[[str], str]
+) -> tuple[list[str], bool]:
     """Each file's name at the one depth where patients are, so that 9/1/ is never patient 1's.
 
     Also whether, for want of such a depth, these are the files' own names.
     """
-    paths = [tuple(_EXTENSION.sub("", entry.path).split("/")) for entry in entries]
+    paths = [tuple(without_extension(entry.path).split("/")) for entry in entries]
     # A volume is often named for its patient. A slice is just numbered, as patients may be.
     named = [
-        path if ".nii" in entry.path.lower() else path[:-1]
-        for path, entry in zip(paths, entries, strict=True)
+        path[:-1] if header.kind in ("picture", "dicom") else path
+        for path, header in zip(paths, headers, strict=True)
     ]
     depth = _patients_depth(set(named), match)
     if depth is None:
@@ -144,6 +178,34 @@ def _names(entries: Sequence[Entry], match: Callable[[str], str]) -> tuple[list[
     names = [path[depth] if depth < len(path) else "" for path in named]
     _refuse_twins(set(names), match)
     return [name or entry.path for name, entry in zip(names, entries, strict=True)], False
+
+
+def _inner_names(entries: Sequence[Entry], match: Callable[[str], str], rows: int) -> list[str]:
+    """The ids within longer names, as LUNG_001 is in LUNG_001_0000. The sheet has `rows` ids."""
+    paths = [without_extension(entry.path).split("/") for entry in entries]
+    ids = {name: _id_within(name, match) for name in {name for path in paths for name in path}}
+    cut = [tuple(ids[name] or name for name in path) for path in paths]
+    # A file's whole name was tried already, and is likelier the number of a slice.
+    cut = [c[:-1] if c[-1] == p[-1] else c for c, p in zip(cut, paths, strict=True)]
+    depth = _patients_depth(set(cut), match)
+    if depth is None:
+        return []
+    names = [c[depth] if depth < len(c) else e.path for c, e in zip(cut, entries, strict=True)]
+    found = set(filter(match, names))
+    # A few numbers match by chance: those of slices, series or months.
+    if all(map(str.isdecimal, found)) and 2 * len(found) <= rows:
+        return []
+    _refuse_twins(found, match)
+    return names
+
+
+def _id_within(name: str, match: Callable[[str], str]) -> str:
+    """The one id that whole words of a name spell. A mere number must be the first word."""
+    words = list(_WORD.finditer(name))
+    runs = [name[a.start() : b.end()] for i, a in enumerate(words) for b in words[i:]]
+    found = [run for i, run in enumerate(runs) if (i == 0 or not run.isdecimal()) and match(run)]
+    longest = max(found, key=len, default="")
+    return longest if all(run in longest for run in found) else ""
 
 
 def _patients_depth(paths: set[tuple[str, ...]], match: Callable[[str], str]) -> int | None:
