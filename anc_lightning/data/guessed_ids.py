@@ -29,12 +29,27 @@ _ANNOUNCED = re.compile(
 _INITIAL = re.compile(r"(?:(?<![^\W_])(?:P|p(?=0\d))|^(?:\D*[\W_])?p)[_-]?(\d+)(?![\da-f]{4})")
 _SLICE = re.compile(r"(?<![^\W\d_])(?:slice|frame|z)[ _-]?\d+", re.IGNORECASE)
 _COUNTER = re.compile(r"(.+?)(?:[ _-]+\(?|\()(?:s|sl|im|img|image|ct)?\d+\)?")
+_VISIT = re.compile(r"([ _-]+([^\W\d].*|(19|20)\d\d-?\d\d-?\d\d))?")  # a word or a date
 _SERIAL = re.compile(r"(?<!\d)(?!(19|20)\d\d(\d{4})?(?!\d))\d{3}")  # not a year or a date
 
 
 class _Guess(NamedTuple):
     source: str
     ids: list[str]  # of each file; empty where it has none
+
+
+def join_visits(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
+    """The patient folders P001_baseline and P001_followup are likely one person's."""
+    people = defaultdict(list)
+    for name in {entry.patient for entry in entries if fold(entry.patient) == fold(entry.folder)}:
+        found = _ANNOUNCED.search(name) or _INITIAL.search(name)
+        if found and _VISIT.fullmatch(name[found.end() :]):
+            people[fold(name[: found.end()])].append(name)
+    units = {name: id_ for id_, names in people.items() if len(names) > 1 for name in names}
+    if len(people) < 2 or not units:  # one id alone is a common prefix
+        return list(entries), []
+    note = f"Patient folders that begin with another's id, and share its fold: {len(units):,}."
+    return [e._replace(unit=e.unit or units.get(e.patient, "")) for e in entries], [note]
 
 
 def join_by_guessed_ids(

@@ -14,7 +14,7 @@ from anc_lightning.data.class_names import (
     refuse_two_spellings,
     rename_classes,
 )
-from anc_lightning.data.guessed_ids import join_by_guessed_ids
+from anc_lightning.data.guessed_ids import join_by_guessed_ids, join_visits
 from anc_lightning.data.layouts.folders import AS_PATIENTS
 from anc_lightning.data.layouts.listing import Entry, Listing
 from anc_lightning.data.layouts.sheet import join_sheet
@@ -91,7 +91,8 @@ def select(listing: Listing, series: str | None, cache: Path) -> Selection:
     if listing.guesses_ids:  # only now, so that a wrong guess cannot cut a series in two
         is_dicom = [headers[name].kind == "dicom" for name in taken]
         tied, guessed = join_by_guessed_ids([*taken.values()], is_dicom, listing.possible_ids)
-        taken, notes = dict(zip(taken, tied, strict=True)), notes + guessed
+        tied, visits = join_visits(tied)
+        taken, notes = dict(zip(taken, tied, strict=True)), notes + guessed + visits
     masks = {
         paths[name]: locate(listing.base, e.mask, cache) for name, e in taken.items() if e.mask
     }

@@ -6,7 +6,7 @@ import pytest
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.data.groups import is_inferred
-from anc_lightning.data.guessed_ids import join_by_guessed_ids
+from anc_lightning.data.guessed_ids import join_by_guessed_ids, join_visits
 from anc_lightning.data.layouts.listing import Entry, Files
 from anc_lightning.data.layouts.recognise import list_files
 from anc_lightning.data.selection import select
@@ -91,6 +91,12 @@ def test_ids_in_names_join_a_patients_files(template, patients, slices):
 def test_counters_batches_and_pages_join_nothing(template):
     rows = cohort(template, patients=40)
     assert len(guessed(rows)) == len(rows)
+
+
+def test_a_patients_folders_for_each_visit_are_joined():
+    names = ["P1", "P1_followup", "P2_20200301", "P2_20200401", "P3_1", "P3_2", "a_P4", "b_P4"]
+    tied, _ = join_visits([Entry("", patient=name, folder=name) for name in names])
+    assert [entry.unit for entry in tied] == ["p1", "p1", "p2", "p2", "", "", "", ""]
 
 
 def test_a_common_prefix_among_ids_is_no_patient():

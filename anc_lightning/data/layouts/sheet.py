@@ -29,14 +29,15 @@ def join_sheet(
     issued, ids = ids, [id_ and header.patient for id_, header in zip(ids, headers, strict=True)]
     names, is_by_file = _names(entries, headers, match)
     by_name, by_id = ({*map(match, values)} - {""} for values in (names, ids))
+    matched = sum(any(map(match, pair)) for pair in zip(names, ids, strict=True))
     notes = []
     if any(entry.patient for entry in entries):  # from dataset.patient_pattern, which decides
         names = [e.patient or own or e.path for e, own in zip(entries, ids, strict=True)]
         ids, by_id, is_by_file = [""] * len(ids), set(), False
-    elif 2 * len(by_name | by_id) <= len(patients):
+    elif 2 * matched <= len(entries):
         inner = _inner_names(entries, match, len(patients))
-        if len(by_inner := {*map(match, inner)} - {""}) >= max(2, 2 * len(by_name | by_id)):
-            names, by_name, is_by_file = inner, by_inner, False
+        if len(found := [*filter(None, map(match, inner))]) >= max(2, 2 * matched):
+            names, by_name, is_by_file = inner, set(found), False
             notes.append("The sheet's ids were found inside longer names of files or folders.")
     # A name matches by accident if it is a slice's file, a numbered series' folder that several
     # patients share, or one stray folder among many ids that match.
@@ -185,8 +186,8 @@ def _inner_names(entries: Sequence[Entry], match: Callable[[str], str], rows: in
     paths = [without_extension(entry.path).split("/") for entry in entries]
     ids = {name: _id_within(name, match) for name in {name for path in paths for name in path}}
     cut = [tuple(ids[name] or name for name in path) for path in paths]
-    # A file's whole name was tried already, and is likelier the number of a slice.
-    cut = [c[:-1] if c[-1] == p[-1] else c for c, p in zip(cut, paths, strict=True)]
+    # A file that is just numbered is likelier a slice than a patient.
+    cut = [c[:-1] if p[-1].isdecimal() else c for c, p in zip(cut, paths, strict=True)]
     depth = _patients_depth(set(cut), match)
     if depth is None:
         return []
