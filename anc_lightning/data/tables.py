@@ -154,7 +154,7 @@ def _refuse_ruined(table: Table) -> None:
                 cause = "a number rounded by a spreadsheet. Enter the column again, as text"
             elif _SPREADSHEET_ERROR.fullmatch(text):
                 cause = "a spreadsheet's error. Put the value in its place"
-            elif re.match(r"=.", text):
+            elif re.match(r"=.*[A-Z]", text):  # with a cell or a function in it
                 cause = "a formula with no value. Open the table in a spreadsheet, and save it"
             else:
                 continue
