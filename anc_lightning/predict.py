@@ -36,6 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-labels", action="store_true", help="ignore any labels")
     add("--table", type=user_path, help="a table of a folder's files or patients")
     add("--columns", metavar="ROLE=HEADING", help="such as label=PCR", **pairs)
+    add("--patient-pattern", metavar="REGEX", help="as dataset.patient_pattern")
     add("--series", help="as dataset.series (default: the model's rule)")
     add("--slices", help="of each series or volume, or all (default: the model's rule)")
     add("--other-patients", action="store_true", help="ids that match the study's are other people")
@@ -74,7 +75,7 @@ def _predict(given: argparse.Namespace, output: Output) -> None:
         columns=dict(given.columns),
         **{
             key: vars(given)[key]
-            for key in ("table", "series", "slices", "masks", "other_patients")
+            for key in ("table", "series", "slices", "masks", "other_patients", "patient_pattern")
         },
     )
     saved = read_model(given.model, Wanted(*(vars(given)[key] for key in CHOICES)))

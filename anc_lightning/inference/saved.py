@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from anc_lightning.data.hashes import Hashes
+from anc_lightning.data.patients import ISSUED_BY
 from anc_lightning.data.spelling import fold
 
 SYNTHETIC = "The training slices are synthetic. The model knows nothing of patients."
@@ -56,8 +57,8 @@ class Patients:
 
 
 def patient_key(name: str) -> str:
-    """A spreadsheet saves patient 007 as 7."""
-    return fold(name).lstrip("0") or name[:1]
+    """A spreadsheet saves patient 007 as 7, and one hospital's 7 @ bern is read alone as 7."""
+    return fold(name.partition(ISSUED_BY)[0]).lstrip("0") or name[:1]
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ def test_a_plain_positive_class_is_found_in_either_order(positive, negative):
 
 @pytest.mark.parametrize(
     "classes",
-    [["A", "B"], ["0", "1"], ["COVID", "CAP"], ["HC", "Normal"], ["non-solid", "calcified"]],
+    [["A", "B"], ["1", "2"], ["COVID", "CAP"], ["HC", "Normal"], ["non-solid", "calcified"]],
 )
 def test_an_unclear_positive_class_is_never_guessed(classes):
     with pytest.raises(UserError, match=r"dataset\.positive"):

@@ -264,3 +264,9 @@ def test_too_few_patients_get_a_warning_and_one_no_interval(trained, predict, pa
     result = predict(trained.study, new_pictures("new", names), *ANC)
     assert f"A class has only {patients} of the patients" in result.out
     assert pd.isna(pd.read_csv("out/summary.csv", index_col=0).low.accuracy) == (patients == 1)
+
+
+def test_a_pattern_gives_the_patients_of_new_scans(trained, predict):
+    new = new_pictures("new", ["a7_1.png", "a7_2.png", "a8_1.png"])
+    given = predict(trained.study, new, "--method", "rbfnn", "--patient-pattern", r"(a\d)_")
+    assert given.slices.patient.tolist() == ["a7", "a7", "a8"]
