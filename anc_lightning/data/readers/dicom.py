@@ -51,6 +51,7 @@ def read_header(path: Path) -> Header:
         series=series,
         positions=tuple(sorted(_positions(file, frames))),
         instance=_number(file, "InstanceNumber") or 0,
+        issuer=_text(file, "IssuerOfPatientID"),
     )
 
 

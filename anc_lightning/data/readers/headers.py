@@ -68,6 +68,7 @@ class Header:
     positions: tuple[float, ...] = ()  # of the frames, in mm; empty where unknown
     instance: float = 0
     oriented: bool = True  # False for a volume that does not say which way is up
+    issuer: str = ""  # of the patient's id
 
 
 def check_size(width: int, height: int, frames: int = 1) -> None:
