@@ -11,7 +11,7 @@ from anc_lightning.data.finding import stamp
 from anc_lightning.data.layouts.listing import Files
 from anc_lightning.data.layouts.recognise import list_files
 from anc_lightning.data.lungs import NO_LUNGS
-from anc_lightning.data.masks import mask_of, mask_reader
+from anc_lightning.data.masks import MaskReader, mask_of
 from anc_lightning.data.parallel import in_order
 from anc_lightning.data.preprocessing import Crop
 from anc_lightning.data.readers.headers import Unreadable
@@ -62,7 +62,7 @@ def _decode_scan(
     scan: Scan, selection: Selection, count: int | None, size: int, crop: Crop
 ) -> tuple[list[Decoded], str]:
     found, how = read_scan(scan, count)
-    slices, windowed, read_mask = [], True, mask_reader()
+    slices, windowed, read_mask = [], True, MaskReader()
     for own in found:
         file, frame, image = own
         entry = selection.entries[file.name]

@@ -18,7 +18,7 @@ from anc_lightning.data.cache import Contents, cached
 from anc_lightning.data.classes import positive_class
 from anc_lightning.data.decoding import METADATA, Decoded, collect, decode
 from anc_lightning.data.layouts.listing import Files
-from anc_lightning.data.masks import mask_reader
+from anc_lightning.data.masks import MaskReader
 from anc_lightning.data.phantom import draw_patient
 from anc_lightning.data.preprocessing import Crop
 from anc_lightning.data.readers import open_frames
@@ -91,12 +91,13 @@ class Dataset:
 
     def lesions(self, rows: Sequence[int] | NDArray[np.intp]) -> Iterator[tuple[int, Mask]]:
         """Those of the rows whose mask shows a lesion, a file at a time, each with its raw mask."""
-        slices, read = self.catalogue.iloc[rows].sort_values(["mask", "path"]), mask_reader()
+        slices, read = self.catalogue.iloc[rows].sort_values(["mask", "path"]), MaskReader()
         for own in slices.itertuples():
             if isinstance(self.source, Phantom) and own.label == _PHANTOM_CLASSES[0]:
                 mask = np.unpackbits(_packed_masks(self.source, own.path)[own.frame], 1) > 0
             elif own.mask:
-                mask = read(self.file(own.mask), int(own.mask_frame))
+                scan = read.header(self.file(own.path))
+                mask = read(self.file(own.mask), int(own.mask_frame), scan)
             else:
                 continue
             if mask.any():

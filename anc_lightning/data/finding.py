@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from anc_lightning.base.errors import UserError
 
 MAX_FILES = 2_000_000
+HALF_A_VOLUME = "a part of a volume in two files"
 
 _JUNK = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini"}
 # Anything else is taken for a scan, and is an error if it cannot be read: none is dropped unseen.
@@ -17,10 +18,13 @@ _DOCUMENT = re.compile(
     r"|rtf|sh|tsv|txt|xls[mx]?|xml|ya?ml)|dicomdir|licen[cs]e|lockfile|readme|version",
     re.IGNORECASE,
 )
+# Half of a volume in two files, which is read through the other half.
+_HALF = re.compile(r".*\.(hdr|z?raw)(\.gz)?", re.IGNORECASE)
+_VOLUME = "nii|img|nrrd|nhdr|mh[ad]"
 _MASK = re.compile(
     r"(^|[/_ -])(masks?|segmentations?)/|(^|/)(labels?(t[rs])?|gt|ground.?truth)/"
-    r"|((^|[/_. -])(masks?|seg|segmentation|gt)(_\d+)?\.(nii|png|jpe?g|tiff?|bmp)"
-    r"|(^|[/_. -])labels?\.nii)(\.gz)?$",
+    rf"|((^|[/_. -])(masks?|seg|segmentation|gt)(_\d+)?\.({_VOLUME}|png|jpe?g|tiff?|bmp)"
+    rf"|(^|[/_. -])labels?\.({_VOLUME}))(\.gz)?$",
     re.IGNORECASE,
 )
 
@@ -37,6 +41,8 @@ def reason_to_skip(path: str) -> str:
         return "a hidden file"
     if _DOCUMENT.fullmatch(name):
         return "a document or program"
+    if _HALF.fullmatch(name):
+        return HALF_A_VOLUME
     if "/ihe_pdi/" in f"/{path.lower()}":  # the standard name of a DICOM disc's web pages
         return "a disc's preview"
     return "named as a mask" if _MASK.search(path) else ""

@@ -33,7 +33,7 @@ class ScanFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
-    """A picture file, a NIfTI volume or a DICOM series."""
+    """A picture file, a volume or a DICOM series."""
 
     files: tuple[ScanFile, ...]
     left_out: str = ""  # the reason; empty for a scan that is taken
@@ -58,7 +58,7 @@ class Scan:
     def description(self) -> str:
         if self.header.series:
             return describe(self.header.series)
-        return "picture" if self.is_picture else "NIfTI volume"
+        return "picture" if self.is_picture else f"{self.header.kind} volume"
 
     def most_slices(self, count: int | None) -> int:
         """A picture file gives all its pages, since someone has already chosen them."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anc_lightning.data.decoding import facts_of
-from anc_lightning.data.masks import mask_of, mask_reader
+from anc_lightning.data.masks import MaskReader, mask_of
 from anc_lightning.data.parallel import in_order
 from anc_lightning.data.preprocessing import Crop, CropError, preprocess
 from anc_lightning.data.readers.headers import Unreadable
@@ -63,7 +63,7 @@ class Stream:
         return iter(list(slices)) if is_short else slices
 
     def _slices(self, source: Source, scan: Scan) -> Iterator[NewSlice]:
-        selection, read_mask = source.selection, mask_reader()
+        selection, read_mask = source.selection, MaskReader()
         names = [file.name for file in scan.files]
         place = (source.shown / commonpath(names)).as_posix()
         if scan.header.series and len(names) > 1:

@@ -119,18 +119,7 @@ def test_every_axis_order_of_nifti_gives_dicoms_slices(series, nifti, chest):
             )
 
 
-@pytest.mark.parametrize(
-    ("cosines", "mode"),
-    [([1, 0, 0, 0, 1, 0], "16"), ([-1, 0, 0, 0, -1, 0], "RA"), ([0, 1, 0, -1, 0, 0], "PR")],
-)
-def test_dicom_is_not_turned_but_an_unusual_view_is_recorded(series, chest, load, cosines, mode):
-    volume = chest()
-    assert_shows(series("scans/COVID/a", volume, ImageOrientationPatient=cosines), volume)
-    series("scans/Normal/b", chest())
-    assert load("scans").catalogue.query("label == 'COVID'")["mode"].str.endswith(mode).all()
-
-
-def test_nifti_is_scaled_and_windowed_only_in_hounsfield_units(chest):
+def test_nifti_is_scaled_and_windowed_only_if_it_is_ct(chest):
     volume = chest()
     volume[:, 0, 0] = 900
     affine = np.diag([-1.0, -1, 1, 1])
@@ -139,7 +128,9 @@ def test_nifti_is_scaled_and_windowed_only_in_hounsfield_units(chest):
     scaled.to_filename("a.nii.gz")
     assert_shows(Path("a.nii.gz").rename("A.GZ"), volume.clip(max=150))
     nibabel.Nifti1Image(volume.T + 1024, affine).to_filename("b.nii")
-    assert_shows("b.nii", volume)
+    assert_shows("b.nii", volume.clip(max=150))
+    nibabel.Nifti1Image(volume.T + 1500, affine).to_filename("c.nii")
+    assert_shows("c.nii", volume)
 
 
 def test_files_past_a_limit_are_refused_from_their_headers(dicom):
@@ -185,7 +176,9 @@ def test_public_dicom_reads_as_pydicom_says(real_data):
         file = pydicom.dcmread(path)
         values = np.float64(apply_modality_lut(file.pixel_array, file))
         if path.name == "eCT_Supplemental.dcm":  # its rescale is in a functional group
-            values -= 1024
+            values = values[..., ::-1] - 1024  # and its rows run to the right
+        if path.name == "explicit_VR-UN.dcm":  # its columns run to the front
+            values = values[::-1]
         if file.get("Modality") == "CT":
             values = values.clip(-1350, 150)
         if file.PhotometricInterpretation == "RGB":

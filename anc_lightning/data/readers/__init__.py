@@ -10,7 +10,8 @@ from pathlib import Path
 from types import ModuleType
 
 from anc_lightning.base.errors import first_line
-from anc_lightning.data.readers import dicom, nifti, pictures
+from anc_lightning.data.readers import dicom, metaimage, nifti, nrrd, pictures, volumes
+from anc_lightning.data.readers.geometry import Turn
 from anc_lightning.data.readers.headers import (
     FrameReader,
     Header,
@@ -19,39 +20,49 @@ from anc_lightning.data.readers.headers import (
     Unreadable,
 )
 
+_FORMATS = "PNG, JPEG, TIFF, BMP, DICOM, NIfTI, NRRD or MetaImage"
+_VOLUMES = (nrrd, nifti, metaimage)
 _IMPORTING = threading.Lock()  # files are read on threads
 
 
 def read_header(path: Path) -> Header:
     """Describe a file and check it against the limits, without decoding its pixels."""
     with _blaming(path):
-        return _reader(path).read_header(path)
+        reader = _reader(path)
+        if reader in _VOLUMES:
+            return volumes.read_header(reader.describe(path))
+        return reader.read_header(path)
 
 
-def open_frames(path: Path) -> FrameReader:
-    """A function that decodes any one frame of a file."""
+def open_frames(path: Path, turn: Turn | None = None) -> FrameReader:
+    """A function that decodes any one frame of a file. `turn` replaces the file's own."""
 
     def read(frame: int) -> RawSlice:
         with _blaming(path):
             return read_frame(frame)
 
     with _blaming(path):
-        read_frame = _reader(path).open_frames(path)
+        reader = _reader(path)
+        if reader in _VOLUMES:
+            read_frame = volumes.open_frames(reader.describe(path), turn)
+        else:
+            read_frame = reader.open_frames(path, turn)
     return read
 
 
 def _reader(path: Path) -> ModuleType:
     with path.open("rb") as file:
         start = file.read(352)
-    for reader in (dicom, pictures, nifti):
-        if reader.recognises(start):
+    is_pair = start[128:132] != b"DICM" and nifti.header_of(path)
+    for reader in (nifti,) if is_pair else (dicom, pictures, *_VOLUMES):
+        if is_pair or reader.recognises(start):
             if reader is not pictures:  # nibabel imports pydicom too, which imports gdcm
                 with _IMPORTING:
                     _import_gdcm()
             return reader
     if start.startswith(b"PK"):
         raise ValueError("an archive, which must be unpacked first")
-    raise ValueError("not a PNG, JPEG, TIFF, BMP, DICOM or NIfTI file" if start else "empty")
+    raise ValueError(f"not a {_FORMATS} file" if start else "empty")
 
 
 @cache

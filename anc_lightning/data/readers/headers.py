@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from anc_lightning.base.errors import UserError
+from anc_lightning.data.readers.geometry import Grid
 
 MAX_PIXELS = 2**26  # a picture of 8192 x 8192
 MAX_FILE_PIXELS = 2**30  # 1024 slices of 1024 x 1024, or 4096 of 512 x 512
@@ -29,11 +31,14 @@ class TooLarge(ValueError):
 
 
 class RawSlice(NamedTuple):
-    """A grey image before preprocessing, and what its file says of it."""
+    """An upright grey image before preprocessing, and what its file says of it."""
 
-    pixels: NDArray[Any]
+    pixels: NDArray[Any]  # CT has its lung window
     metadata: dict[str, str]
     hounsfield: bool = False
+    unclipped: NDArray[np.float32] | None = None  # Hounsfield units, with padding as air
+    position: float | None = None  # mm towards the head
+    spacing: tuple[float, ...] = ()  # mm between rows and between columns; empty where unknown
 
 
 # From a frame's number to its image. Frames are numbered as `load_slices` orders them.
@@ -60,7 +65,7 @@ class Series:
 class Header:
     """What can be known of a file without decoding it."""
 
-    kind: str  # picture, dicom or nifti
+    kind: str  # picture, dicom, or a volume's format
     frames: int
     patient: str = ""
     site: str = ""
@@ -69,6 +74,7 @@ class Header:
     instance: float = 0
     oriented: bool = True  # False for a volume that does not say which way is up
     issuer: str = ""  # of the patient's id
+    grid: Grid | None = None  # None for a picture, and for DICOM that is not axial
 
 
 def check_size(width: int, height: int, frames: int = 1) -> None:

@@ -1,97 +1,75 @@
-"""Read NIfTI volumes as axial slices in DICOM's usual view, whatever the stored axis order."""
+"""Describe a NIfTI volume: one file or a pair of .hdr and .img, gzipped or not."""
 
 import gzip
-import math
+import re
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from anc_lightning.data.readers.headers import FrameReader, Header, RawSlice, check_size
-from anc_lightning.data.readers.radiology import lung_window, millimetres, without_padding
+from anc_lightning.data.readers.volumes import Volume, data_file
 
 _GZIP = b"\x1f\x8b"
-# NIfTI names no modality or unit. Only CT in Hounsfield units goes as low as air.
-_AIR = -500
+_TO_DICOM = np.array([-1.0, -1, 1])  # NIfTI's x and y point the other way
 
 
 def recognises(start: bytes) -> bool:
-    return start.startswith(_GZIP) or _version(start) is not None
+    return start.startswith(_GZIP) or _magic(start) is not None
 
 
-def read_header(path: Path) -> Header:
+def header_of(path: Path) -> Path | None:
+    """The header beside a pair's .img, which has no first bytes to be known by."""
+    header = _other_half(path, "img", "hdr")
+    return header if header != path and header.is_file() else None
+
+
+def describe(path: Path) -> Volume:
+    """nibabel.load would go by the extension."""
+    from nibabel import Nifti1Header, Nifti2Header
+    from nibabel.arrayproxy import ArrayProxy
+
+    path = header_of(path) or path
     with _open(path) as file:
-        image = _load(file)
-        _, (_, _, frames) = _layout(image)
-    oriented = bool(image.header["sform_code"] or image.header["qform_code"])
-    return Header("nifti", frames, oriented=oriented)
+        if not (magic := _magic(file.read(352))):
+            raise ValueError("compressed, and not NIfTI: unpack it first")
+        file.seek(0)
+        header: Any = (Nifti1Header if magic.endswith(b"1") else Nifti2Header).from_fileobj(file)
+    if header.get_data_dtype().kind not in "iuf":
+        raise ValueError("its voxels are colours or complex numbers")
+    data = path if b"+" in magic else data_file(path, _other_half(path, "hdr", "img").name)
+
+    def voxels() -> NDArray[Any]:
+        with _open(data) as file:
+            stored = ArrayProxy(file, header, mmap=False).get_unscaled()
+            file.read(1)  # gzip checks its sum only at the end
+        return stored
+
+    affine, (slope, intercept) = header.get_best_affine(), header.get_slope_inter()
+    return Volume(
+        "NIfTI",
+        header.get_data_shape(),
+        affine[:3, :3].T * _TO_DICOM,
+        affine[:3, 3] * _TO_DICOM,
+        bool(header["sform_code"] or header["qform_code"]),
+        voxels,
+        slope or 1.0,
+        intercept or 0.0,
+    )
 
 
-def open_frames(path: Path) -> FrameReader:
-    from nibabel.orientations import apply_orientation
-
-    with _open(path) as file:
-        image = _load(file)
-        turn, _ = _layout(image)
-        # Whole, since gzip cannot seek; unscaled, since floats would take four times the memory.
-        stored = image.dataobj.get_unscaled()
-    volume = apply_orientation(stored.reshape(_shape(image), order="F"), turn)
-    slope, intercept = float(image.dataobj.slope), float(image.dataobj.inter)
-    ends = np.array([np.nanmin(volume), np.nanmax(volume)], np.float64) * slope + intercept
-    hounsfield = bool(ends.min() < _AIR)
-    spacing, _, thickness = np.linalg.norm(image.affine[:3, :3], axis=0)[np.argsort(turn[:, 0])]
-    metadata = {
-        "mode": stored.dtype.name,
-        "format": "NIfTI",
-        "thickness": millimetres(thickness),
-        "spacing": millimetres(spacing),
-    }
-
-    def read(frame: int) -> RawSlice:
-        values = volume[:, :, frame].T.astype(np.float64, order="C") * slope + intercept
-        prepare = lung_window if hounsfield else without_padding
-        return RawSlice(prepare(values, ~np.isfinite(values)), metadata, hounsfield)
-
-    return read
+def _magic(start: bytes) -> bytes | None:
+    if start[344:348] in (b"n+1\0", b"ni1\0"):
+        return start[344:347]
+    return start[4:7] if start[4:8] in (b"n+2\0", b"ni2\0") else None
 
 
-def _version(start: bytes) -> int | None:
-    return 1 if start[344:347] == b"n+1" else 2 if start[4:7] == b"n+2" else None
+def _other_half(path: Path, this: str, other: str) -> Path:
+    name = re.sub(rf"\.{this}(?=(\.gz)?$)", f".{other}", path.name)
+    return path.with_name(re.sub(rf"\.{this.upper()}$", f".{other.upper()}", name))
 
 
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
     with path.open("rb") as file:
         compressed = file.read(2) == _GZIP
     return gzip.open(path) if compressed else path.open("rb")
-
-
-def _load(file: Any) -> Any:
-    """nibabel.load would go by the extension."""
-    from nibabel import Nifti1Image, Nifti2Image
-
-    version = _version(file.read(352))
-    if version is None:
-        raise ValueError("compressed, and not NIfTI: unpack it first")
-    file.seek(0)
-    return (Nifti1Image if version == 1 else Nifti2Image).from_stream(file)
-
-
-def _shape(image: Any) -> tuple[int, ...]:
-    if math.prod(image.shape[3:]) != 1:
-        raise ValueError(f"its shape {image.shape} holds several volumes: save each on its own")
-    if image.get_data_dtype().kind not in "iuf":
-        raise ValueError("its voxels are colours or complex numbers")
-    return (*image.shape, 1, 1)[:3]
-
-
-def _layout(image: Any) -> tuple[Any, list[int]]:
-    """How to make the axes run to the patient's left, back and head, and the shape after that."""
-    from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
-
-    stored = io_orientation(image.affine)
-    if np.isnan(stored).any():
-        raise ValueError("its affine matrix has no inverse")
-    turn = ornt_transform(stored, axcodes2ornt("LPS"))
-    shape = [int(_shape(image)[axis]) for axis in np.argsort(turn[:, 0])]
-    check_size(*shape)
-    return turn, shape
