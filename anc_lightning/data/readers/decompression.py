@@ -8,6 +8,7 @@ import atexit
 import os
 import pickle
 import re
+import struct
 import subprocess
 import sys
 from contextlib import suppress
@@ -39,6 +40,10 @@ def decompress(file: "Dataset", frame: int) -> NDArray[Any]:
     refuse_holes(stream)
     if syntax == uid.RLELossless:  # pydicom decodes this itself
         return pixel_array(file, index=frame)
+    if syntax in uid.JPEGLSTransferSyntaxes:  # whose size GDCM does not compare with the file's
+        size = stream.partition(b"\xff\xf7")[2][3:7]
+        if size != struct.pack(">HH", file.Rows, file.Columns):
+            raise ValueError(DAMAGED)
     # GDCM reads these from the stream's own header, though pydicom does not offer them to it.
     if syntax in (uid.HTJ2K, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL):
         syntax = uid.JPEG2000
