@@ -92,7 +92,7 @@ def _deep_grey(data: bytes, frame: int) -> NDArray[Any] | None:
     _, (page,) = cv2.imdecodemulti(encoded, cv2.IMREAD_UNCHANGED, range=(frame, frame + 1))
     deep = np.ascontiguousarray(page[..., 0], np.uint16)
     high, low = np.divmod(deep, 256)
-    is_whole = np.ptp(high) >= 250 or not low.any() or np.array_equal(low, high)
+    is_whole = np.ptp(high) >= 128 or not low.any() or np.array_equal(low, high)
     if (page[..., :3] != deep[..., None]).any() or (is_whole and not find_units([deep])):
         return None
     return deep
