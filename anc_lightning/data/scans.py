@@ -129,17 +129,41 @@ def gather_scans(files: Sequence[ScanFile], series: str | None) -> list[Scan]:
     return scans if series else _chests_only(scans)
 
 
-def read_scan(scan: Scan, count: int | None) -> tuple[Iterator[ScanSlice], str]:
-    """A scan's chosen slices, decoded one at a time, and how they were chosen. None takes all."""
+def read_scan(
+    scan: Scan, count: int | None, past_damage: bool = False
+) -> tuple[Iterator[ScanSlice], str]:
+    """A scan's chosen slices, decoded one at a time, and how they were chosen. None takes all.
+
+    With `past_damage`, the slices of the sound files all come before the error of a damaged one.
+    """
     frames = scan.frames()
     opened = lru_cache(maxsize=1)(open_frames)
+    errors: dict[Path, Unreadable] = {}
 
-    def read(number: int) -> RawSlice:
+    def attempt(number: int) -> RawSlice | None:
         file, frame = frames[number]
-        return opened(file.path)(frame)
+        try:
+            return None if file.path in errors else opened(file.path)(frame)
+        except Unreadable as error:
+            if not past_damage:
+                raise
+            errors[file.path] = error
+            return None
 
-    numbers, how = choose_slices(read, len(frames), scan.most_slices(count))
-    return (ScanSlice(*frames[number], read(number)) for number in numbers), how
+    def nearest(number: int) -> RawSlice:
+        """A damaged slice must not pass for the end of the lungs."""
+        for other in sorted(range(len(frames)), key=lambda other: abs(other - number)):
+            if image := attempt(other):
+                return image
+        raise errors.popitem()[1]
+
+    def slices() -> Iterator[ScanSlice]:
+        yield from (ScanSlice(*frames[n], image) for n in numbers if (image := attempt(n)))
+        if errors:
+            raise errors.popitem()[1]
+
+    numbers, how = choose_slices(nearest, len(frames), scan.most_slices(count))
+    return slices(), how
 
 
 def damaged_files(scan: Scan) -> list[Unreadable]:

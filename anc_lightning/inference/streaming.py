@@ -69,7 +69,7 @@ class Stream:
         if scan.header.series and len(names) > 1:
             place += f" ({scan.description})"
         try:
-            for found in read_scan(scan, self._count(source, scan))[0]:
+            for found in read_scan(scan, self._count(source, scan), past_damage=True)[0]:
                 file, frame, image = found
                 entry, path = selection.entries[file.name], (source.shown / file.name).as_posix()
                 facts = facts_of(image) | {"path": path, "frame": frame, "scan": place}

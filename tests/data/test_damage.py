@@ -15,6 +15,7 @@ from pydicom.encaps import encapsulate
 from anc_lightning.base.errors import UserError
 from anc_lightning.data import load_slices
 from anc_lightning.data.readers import open_frames
+from anc_lightning.data.scans import find_scans, read_scan
 
 NOISE = np.random.default_rng(0).integers(0, 256, (64, 64), np.uint16)
 # An 8 x 8 ramp in steps of 60, as libjpeg-turbo and OpenJPH encode it.
@@ -115,3 +116,13 @@ def test_a_flat_picture_whose_code_is_zeros_is_sound():
 
 def test_a_damaged_width_does_not_shear_the_image(dicom):
     assert_refused(dicom("a", NOISE, Columns=60))
+
+
+def test_the_sound_slices_of_a_series_can_be_read_past_a_damaged_one(series, chest):
+    (scan,) = find_scans(series("scan", chest(8)))
+    damaged = scan.frames()[1][0].path
+    damaged.write_bytes(damaged.read_bytes()[:-100])
+    slices, _ = read_scan(scan, 4, past_damage=True)
+    assert [next(slices).image.position for _ in range(3)] == [-12.5, -7.5, -2.5]
+    with pytest.raises(UserError, match=damaged.name):
+        next(slices)
