@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from anc_lightning.data.loading import load_slices
+from anc_lightning.data.segmentation.mask import lung_mask
 
 if TYPE_CHECKING:
     from anc_lightning.data.views import expand
 
-__all__ = ["expand", "load_slices"]
+__all__ = ["expand", "load_slices", "lung_mask"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Find the lungs in one slice, by density and shape."""

@@ -1,0 +1,110 @@
+"""From aerated lung to the whole lung: add ground glass, vessels and consolidation."""
+
+import numpy as np
+
+from anc_lightning.data.segmentation import shapes
+from anc_lightning.data.segmentation.air import AERATED, Body
+from anc_lightning.data.segmentation.shapes import Field, Mask
+
+# Densities, from air at 0 to soft tissue at 1.
+_HAZE = 0.4  # lung is diseased where its local mean is above this
+_PLEURA = 0.65
+_GLASS = 0.85
+_SOLID = 1.0
+
+# Shares of the body's width.
+_VESSEL = 0.02
+_WALL = 0.05
+_RIB_RADIUS = 0.11
+
+_GROWTH = 8  # pixels
+
+
+def whole_lungs(density: Field, body: Body, air: Mask) -> Mask:
+    seen = air | _ground_glass(density, body, air)
+    by_the_ribs = shapes.depth(shapes.hull(seen)) < _WALL * body.width
+    middle = _midline(air, body)
+    lungs = np.zeros_like(air)
+    for side, lung in zip((-1, 1), _sides(seen, middle), strict=True):
+        if lung.any():
+            lung = _with_vessels(lung, body)
+            lungs |= lung | _dents(lung, side, body, by_the_ribs)
+
+    # Healthy lung has a sharp edge, and is cut close. Diseased lung fades into the wall.
+    inner = shapes.eroded(lungs, 2)
+    hazy = shapes.mean_nearby(density * inner, 9) > _HAZE * shapes.mean_nearby(inner, 9) + 1e-3
+    lungs = inner | (lungs & (hazy | (density < _PLEURA)))
+    wall = by_the_ribs | _by_the_spine(lungs, middle, body)
+    room = (density < _SOLID) & ~air & wall & shapes.dilated(shapes.hull(lungs), 6)
+    return (lungs | _grown(lungs & hazy, room, wall)) & body.mask
+
+
+def _ground_glass(density: Field, body: Body, air: Mask) -> Mask:
+    """What adjoins the air and is less dense than the fat of this chest's wall."""
+    cavity = shapes.hull(air)
+    wall = density[shapes.eroded(body.mask, 2) & ~cavity & (density > AERATED)]
+    fat = np.percentile(wall[::3], 15) if wall.size else AERATED
+    glass = (density < min(_GLASS, fat - 0.05)) & shapes.eroded(body.mask, 3)
+    glass &= shapes.dilated(cavity, 0.03 * body.width)
+    return shapes.joined_to(air, shapes.opened(glass, 1))
+
+
+def _midline(air: Mask, body: Body) -> int:
+    """The column between the lungs: one with little air, near the middle of the body."""
+    away = abs(np.arange(air.shape[1]) - body.left - body.width / 2)
+    return int((air.sum(axis=0) + away + air.shape[0] * (away > 0.2 * body.width)).argmin())
+
+
+def _sides(lungs: Mask, middle: int) -> tuple[Mask, Mask]:
+    """Each lung alone, so that closing its gaps cannot take in the heart."""
+    left = np.zeros_like(lungs)
+    left[:, :middle] = lungs[:, :middle]
+    # One lung may reach past the midline. Only a piece that holds both is cut there.
+    for piece in shapes.pieces(lungs):
+        share = shapes.area(piece.mask[:, :middle]) / piece.area
+        if not 0.1 < share < 0.9:
+            left[piece.mask] = share > 0.5
+    return left, lungs & ~left
+
+
+def _with_vessels(lung: Mask, body: Body) -> Mask:
+    """Close gaps and fill holes, but not one as large as the dome of the diaphragm."""
+    lung = shapes.closed(lung, _VESSEL * body.width)
+    whole = shapes.filled(lung)
+    return whole & ~shapes.union(shapes.pieces(whole & ~lung, 0.02 * body.area), lung)
+
+
+def _dents(lung: Mask, side: int, body: Body, by_the_ribs: Mask) -> Mask:
+    """The ribs make a lung convex, so a dent that faces them is consolidation."""
+    corners = shapes.corners(lung)
+    dents = shapes.opened(shapes.hull(lung) & ~lung, 1)
+    found = np.zeros_like(lung)
+    along = np.linspace(0, 1, 12)
+    for start, end in zip(corners, np.roll(corners, -1), strict=True):
+        length, middle = abs(end - start), (start + end) / 2
+        if length < _WALL * body.width or not by_the_ribs[int(middle.imag), int(middle.real)]:
+            continue
+        outward = -1j * (end - start) / length
+        if side * outward.real + 0.5 * outward.imag < -0.1:  # it faces the heart
+            continue
+        # The wall curves on beyond the straight line across the dent.
+        rise = min(length**2 / (8 * _RIB_RADIUS * body.width), 0.2 * length) * outward
+        arc = shapes.polygon(start + along * (end - start) + 4 * along * (1 - along) * rise, lung)
+        dent = shapes.joined_to(shapes.dilated(arc, 1), dents)
+        if 0.7 * length < shapes.area(dent) < 0.6 * shapes.area(lung):
+            found |= shapes.dilated(dent, 1) | arc
+    return found
+
+
+def _by_the_spine(lungs: Mask, middle: int, body: Body) -> Mask:
+    _, top, _, height = shapes.box(lungs)
+    rows, columns = np.ogrid[: lungs.shape[0], : lungs.shape[1]]
+    return (abs(columns - middle) < 0.2 * body.width) & (rows > top + height / 2)
+
+
+def _grown(disease: Mask, room: Mask, wall: Mask) -> Mask:
+    """Spread disease towards the wall, until muscle or bone stops it."""
+    grown = disease
+    for _ in range(_GROWTH):
+        grown = grown | (shapes.dilated(grown, 1) & room)
+    return shapes.closed(grown, 2) | (shapes.dilated(disease, 2) & wall)
