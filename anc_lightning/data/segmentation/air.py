@@ -41,11 +41,23 @@ def find_body(density: Field) -> Body | None:
     trunk = parts[0].mask
     mask = shapes.hull(trunk)
     # Where the frame cuts the lungs, it also cuts the chest wall into parts.
-    if shapes.area(shapes.filled(trunk)) < 0.9 * shapes.area(mask):
-        _, top, _, height = shapes.box(trunk)
+    _, top, _, height = shapes.box(trunk)
+    if height == len(trunk) or shapes.area(shapes.filled(trunk)) < 0.9 * shapes.area(mask):
         walls = [part for part in parts if not _is_bed(part, top + height)]
         mask = shapes.hull(shapes.union(walls, density))
+        mask = shapes.hull(mask | _lung_beyond(density, mask))
     return Body(mask, shapes.area(mask), *shapes.box(mask))
+
+
+def _lung_beyond(density: Field, outline: Mask) -> Mask:
+    """Air that runs out of the outline, with vessels on both sides: the frame cut its wall off."""
+    found = []
+    # Blank corners are exactly 0.
+    for piece in shapes.pieces((density < _CLEAR) & (density != 0), 0.08 * density.size, 2):
+        dots = shapes.filled(piece.mask) & ~piece.mask & (density > _CLEAR)
+        if all(len(shapes.pieces(dots & part, 2, 3)) == 3 for part in (outline, ~outline)):
+            found.append(piece)
+    return shapes.union(found, density)
 
 
 def _is_bed(part: Piece, back: int) -> bool:
@@ -68,7 +80,8 @@ def airways(density: Field, body: Body) -> Mask:
 
 def _is_airway(piece: Piece, body: Body) -> bool:
     x, y = body.place(piece)
-    return abs(x) < 0.17 and y < 0.25 and piece.area < _AIRWAY * body.area
+    reach = 0.17 * min(1, 1.4 * body.height / body.width)  # shoulders do not widen it
+    return abs(x) < reach and y < 0.25 and piece.area < _AIRWAY * body.area
 
 
 def aerated_lung(density: Field, body: Body) -> Mask | None:
@@ -79,20 +92,33 @@ def aerated_lung(density: Field, body: Body) -> Mask | None:
         for piece in shapes.pieces((density < AERATED) & body.mask, 0.0005 * body.area)
         if not _is_airway(piece, body) and _is_inside(piece, density, edge, body)
     ]
+    found = [piece for piece in found if not _is_mattress(piece, found[0], body)]
     found = _without_strays(_without_gas(found, density, body), body)
     return shapes.union(found, density) if _lie_as_lungs(found, density, body) else None
 
 
 def _is_inside(piece: Piece, density: Field, edge: Mask, body: Body) -> bool:
     """Enclosed, or a lung cut by the frame; not a hollow of the skin or the gap above the bed."""
+    behind = np.flatnonzero(piece.mask[:, body.left + body.width // 2]) - body.top
+    if behind.size and behind[0] > 0.75 * body.height and piece.area > _AIRWAY * body.area:
+        return False  # lungs do not cross behind the spine
     opening = shapes.area(piece.mask & edge)
     if not opening:
         return True
-    if piece.area < max(0.04 * body.area, opening**2 / 14) or abs(body.place(piece)[1]) > 0.65:
+    is_shallow = piece.area < min(opening**2 / 14, 0.4 * body.area)
+    if is_shallow or piece.area < 0.04 * body.area or abs(body.place(piece)[1]) > 0.65:
         return False
     beyond = shapes.area(shapes.joined_to(piece.mask, density < AERATED)) - piece.area
     within = density[shapes.eroded(piece.mask, 3)]
     return beyond < piece.area or bool(within.size and within.std() > 0.05)  # it has vessels
+
+
+def _is_mattress(piece: Piece, largest: Piece, body: Body) -> bool:
+    """A flat pocket at the very back, behind all of a full lung."""
+    _, top, width, height = shapes.box(piece.mask)
+    _, lung_top, _, lung_height = shapes.box(largest.mask)
+    is_behind = top > lung_top + lung_height and largest.area > 0.1 * body.area
+    return is_behind and width > 1.5 * height and body.place(piece)[1] > 0.65
 
 
 def _without_gas(found: list[Piece], density: Field, body: Body) -> list[Piece]:
@@ -109,8 +135,8 @@ def _without_gas(found: list[Piece], density: Field, body: Body) -> list[Piece]:
         is_central = abs(x) < 0.3 or np.hypot(x, y) < 0.65
         return may_be_gas(piece) and piece.y < front and (is_central or _is_black(piece, density))
 
-    # Alone and side by side, they are the apices, which may lie well forward.
-    if not bases and len(found) == 2 and _are_apices(found[0], found[1], body):
+    # Side by side, the largest two are the apices, which may lie well forward.
+    if len(found) > 1 and all(map(may_be_gas, found[:2])) and _are_apices(found[0], found[1], body):
         return found
     return [piece for piece in found if not is_gas(piece)]
 
@@ -148,8 +174,13 @@ def _lie_as_lungs(found: list[Piece], density: Field, body: Body) -> bool:
         return False
     # Loops of bowel are black, and seldom lie on both sides of the spine.
     behind = [piece for piece in found[:4] if body.place(piece)[1] > -0.35]
-    across = [body.place(piece)[0] for piece in behind]
+    across = [body.place(piece)[0] for piece in behind if piece.area > 0.1 * total]
     is_pair = any(-0.6 < x < -0.1 for x in across) and any(0.1 < x < 0.6 for x in across)
-    return is_pair or any(
-        piece.area > 0.3 * total and not _is_black(piece, density) for piece in behind
-    )
+    return is_pair or any(p.area > 0.3 * total and _is_grey(p, density, body) for p in behind)
+
+
+def _is_grey(piece: Piece, density: Field, body: Body) -> bool:
+    """A small bubble of gas is blurred to grey, so a small piece must be the greyer."""
+    if piece.area > 0.015 * body.area:
+        return not _is_black(piece, density)
+    return bool(np.percentile(density[piece.mask], 10) > 2 * _GAS)

@@ -17,17 +17,17 @@ def find(grey: Field) -> Mask:
     if min(height, width) * min(scale, 1) >= _LEAST_SIDE:
         how = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         small = cv2.resize(grey, (round(width * scale), round(height * scale)), interpolation=how)
-        if (lungs := _lungs(small)) is not None:
+        if (lungs := _lungs(small, blur=1 + max(1, scale))) is not None:
             soft = cv2.GaussianBlur(lungs * np.uint8(255), (3, 3), 0)
             return cv2.resize(soft, (width, height)) > 127
     return np.zeros(grey.shape, bool)
 
 
-def _lungs(grey: Field) -> Mask | None:
+def _lungs(grey: Field, blur: float) -> Mask | None:
     if (masked := greys.already_masked(grey)) is not None:
         return masked
     if (density := greys.density(grey)) is None or (body := air.find_body(density)) is None:
         return None
     density[air.airways(density, body)] = 1
     aerated = air.aerated_lung(density, body)
-    return None if aerated is None else outline.whole_lungs(density, body, aerated)
+    return None if aerated is None else outline.whole_lungs(density, body, aerated, blur)

@@ -26,6 +26,7 @@ def density(grey: Field) -> Field | None:
     contrast = tissue - air
     if _is_mediastinal(smooth, air, contrast):
         contrast *= 0.12  # all that is not black is tissue, even dark fat
+        grey = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))  # or its streaks
     elif not _are_two_levels(dark, bright, contrast):
         return None
     scaled = np.where(blank, 0, (grey.astype(np.float32) - air) / contrast)

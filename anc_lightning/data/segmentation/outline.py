@@ -20,18 +20,19 @@ _RIB_RADIUS = 0.11
 _GROWTH = 8  # pixels
 
 
-def whole_lungs(density: Field, body: Body, air: Mask) -> Mask:
+def whole_lungs(density: Field, body: Body, air: Mask, blur: float) -> Mask:
+    """`blur` is the width of a sharp edge, in pixels."""
     seen = air | _ground_glass(density, body, air)
     by_the_ribs = shapes.depth(shapes.hull(seen)) < _WALL * body.width
     middle = _midline(air, body)
     lungs = np.zeros_like(air)
     for side, lung in zip((-1, 1), _sides(seen, middle), strict=True):
         if lung.any():
-            lung = _with_vessels(lung, body)
+            lung = _with_vessels(lung, density, body)
             lungs |= lung | _dents(lung, side, body, by_the_ribs)
 
     # Healthy lung has a sharp edge, and is cut close. Diseased lung fades into the wall.
-    inner = shapes.eroded(lungs, 2)
+    inner = shapes.eroded(lungs, blur)
     hazy = shapes.mean_nearby(density * inner, 9) > _HAZE * shapes.mean_nearby(inner, 9) + 1e-3
     lungs = inner | (lungs & (hazy | (density < _PLEURA)))
     wall = by_the_ribs | _by_the_spine(lungs, middle, body)
@@ -67,11 +68,12 @@ def _sides(lungs: Mask, middle: int) -> tuple[Mask, Mask]:
     return left, lungs & ~left
 
 
-def _with_vessels(lung: Mask, body: Body) -> Mask:
-    """Close gaps and fill holes, but not one as large as the dome of the diaphragm."""
+def _with_vessels(lung: Mask, density: Field, body: Body) -> Mask:
+    """Close gaps and fill holes, but not the dome of the diaphragm, which is large and solid."""
     lung = shapes.closed(lung, _VESSEL * body.width)
     whole = shapes.filled(lung)
-    return whole & ~shapes.union(shapes.pieces(whole & ~lung, 0.02 * body.area), lung)
+    holes = shapes.pieces(whole & ~lung, 0.02 * body.area)
+    return whole & ~shapes.union([h for h in holes if np.median(density[h.mask]) > 0.95], lung)
 
 
 def _dents(lung: Mask, side: int, body: Body, by_the_ribs: Mask) -> Mask:
@@ -90,7 +92,10 @@ def _dents(lung: Mask, side: int, body: Body, by_the_ribs: Mask) -> Mask:
         # The wall curves on beyond the straight line across the dent.
         rise = min(length**2 / (8 * _RIB_RADIUS * body.width), 0.2 * length) * outward
         arc = shapes.polygon(start + along * (end - start) + 4 * along * (1 - along) * rise, lung)
-        dent = shapes.joined_to(shapes.dilated(arc, 1), dents)
+        # A deep dent may run on into the hollow for the heart.
+        inward = -0.7 * length * outward
+        reach = shapes.polygon(np.array([start, end, end + inward, start + inward]), lung)
+        dent = shapes.joined_to(shapes.dilated(arc, 1), dents & reach)
         if 0.7 * length < shapes.area(dent) < 0.6 * shapes.area(lung):
             found |= shapes.dilated(dent, 1) | arc
     return found

@@ -22,10 +22,21 @@ class Piece(NamedTuple):
 
 def pieces(mask: Mask, least: float = 1, most: int = 16) -> list[Piece]:
     """The `most` largest parts with at least `least` pixels, the largest first."""
-    _, labels, stats, centres = cv2.connectedComponentsWithStats(_bytes(mask), connectivity=4)
+    if area(mask) < max(least, 1):
+        return []
+    left, top, width, height = box(mask)
+    window = np.s_[top : top + height, left : left + width]
+    _, labels, stats, centres = cv2.connectedComponentsWithStats(
+        _bytes(mask[window]), connectivity=4
+    )
     areas = stats[:, cv2.CC_STAT_AREA]
-    largest = (1 + np.argsort(-areas[1:], kind="stable")[:most]).tolist()
-    return [Piece(labels == n, int(areas[n]), *centres[n]) for n in largest if areas[n] >= least]
+    found = []
+    for number in (1 + np.argsort(-areas[1:], kind="stable")[:most]).tolist():
+        if areas[number] >= least:
+            part = np.zeros_like(mask)
+            part[window] = labels == number
+            found.append(Piece(part, int(areas[number]), *(centres[number] + (left, top))))
+    return found
 
 
 def union(parts: list[Piece], like: Field) -> Mask:
@@ -37,10 +48,12 @@ def union(parts: list[Piece], like: Field) -> Mask:
 
 def joined_to(seeds: Mask, mask: Mask) -> Mask:
     """The parts of a mask that hold a seed."""
-    count, labels = cv2.connectedComponents(_bytes(mask), connectivity=4)
-    kept = np.zeros(count, bool)
-    kept[labels[seeds & mask]] = True
-    return kept.take(labels)
+    canvas, waiting = mask.astype(np.uint8), np.flatnonzero(seeds & mask)
+    while waiting.size:
+        row, column = divmod(int(waiting[0]), mask.shape[1])
+        cv2.floodFill(canvas, None, (column, row), 2)
+        waiting = waiting[canvas.take(waiting) == 1]
+    return canvas == 2
 
 
 def dilated(mask: Mask, radius: float) -> Mask:
@@ -59,7 +72,8 @@ def opened(mask: Mask, radius: float) -> Mask:
 def closed(mask: Mask, radius: float) -> Mask:
     """The margin keeps a mask that is near the frame from sticking to it."""
     margin = round(radius) + 1
-    return eroded(dilated(np.pad(mask, margin), radius), radius)[margin:-margin, margin:-margin]
+    whole = eroded(dilated(_padded(mask, margin), radius), radius)
+    return whole[margin:-margin, margin:-margin]
 
 
 def filled(mask: Mask) -> Mask:
@@ -76,7 +90,7 @@ def hull(mask: Mask) -> Mask:
 
 def depth(mask: Mask) -> Field:
     """The distance from each pixel to the nearest one outside the mask or the frame."""
-    return cv2.distanceTransform(_bytes(np.pad(mask, 1)), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    return cv2.distanceTransform(_bytes(_padded(mask, 1)), cv2.DIST_L2, 3)[1:-1, 1:-1]
 
 
 def corners(mask: Mask) -> NDArray[np.complex128]:
@@ -95,7 +109,7 @@ def mean_nearby(values: Field, side: int) -> Field:
 
 def rim(mask: Mask) -> Mask:
     """A mask's outermost pixels, also along the frame."""
-    return mask & ~eroded(np.pad(mask, 1), 1)[1:-1, 1:-1]
+    return mask & ~eroded(_padded(mask, 1), 1)[1:-1, 1:-1]
 
 
 def box(mask: Mask) -> tuple[int, int, int, int]:
@@ -110,6 +124,11 @@ def area(mask: Mask) -> int:
 
 def _outlines(mask: Mask) -> list[Field]:
     return list(cv2.findContours(_bytes(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+
+
+def _padded(mask: Mask, margin: int) -> Mask:
+    sides = margin, margin, margin, margin
+    return cv2.copyMakeBorder(_bytes(mask), *sides, cv2.BORDER_CONSTANT).view(bool)
 
 
 def _bytes(mask: Mask) -> NDArray[np.uint8]:
