@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -91,8 +92,18 @@ def test_lungs_that_touch_the_frame(cut):
     assert dice(lung_mask(picture(chest())[cut]), LUNGS[cut]) > 0.94
 
 
+def test_an_equalised_picture():
+    equalised = cv2.createCLAHE(3, (8, 8)).apply(picture(chest()))
+    assert dice(lung_mask(equalised), LUNGS) > 0.93
+
+
 def test_a_picture_that_is_already_masked():
     assert dice(lung_mask(picture(chest()) * LUNGS), LUNGS) > 0.98
+
+
+def test_a_wide_window_with_black_corners_is_not_taken_for_a_mediastinal_one():
+    image = picture(chest(), (-1500, 600)) * oval(0, 0, 1, 1)
+    assert dice(lung_mask(image), LUNGS) > 0.96
 
 
 @pytest.mark.parametrize("density", [-600, -300, 30])

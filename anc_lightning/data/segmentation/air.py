@@ -81,7 +81,8 @@ def airways(density: Field, body: Body) -> Mask:
 def _is_airway(piece: Piece, body: Body) -> bool:
     x, y = body.place(piece)
     reach = 0.17 * min(1, 1.4 * body.height / body.width)  # shoulders do not widen it
-    return abs(x) < reach and y < 0.25 and piece.area < _AIRWAY * body.area
+    most = _AIRWAY if abs(x) < 0.7 * reach else _AIRWAY / 3  # a bronchus, and not an apex
+    return abs(x) < reach and y < 0.25 and piece.area < most * body.area
 
 
 def aerated_lung(density: Field, body: Body) -> Mask | None:
@@ -100,7 +101,7 @@ def aerated_lung(density: Field, body: Body) -> Mask | None:
 def _is_inside(piece: Piece, density: Field, edge: Mask, body: Body) -> bool:
     """Enclosed, or a lung cut by the frame; not a hollow of the skin or the gap above the bed."""
     behind = np.flatnonzero(piece.mask[:, body.left + body.width // 2]) - body.top
-    if behind.size and behind[0] > 0.75 * body.height and piece.area > _AIRWAY * body.area:
+    if behind.size and behind[0] > 0.75 * body.height and body.place(piece)[1] > 0.6:
         return False  # lungs do not cross behind the spine
     opening = shapes.area(piece.mask & edge)
     if not opening:
@@ -170,13 +171,25 @@ def _lie_as_lungs(found: list[Piece], density: Field, body: Body) -> bool:
     if total > 0.12 * body.area:
         return True
     # So little air is an apex or a base only in a trunk, which is wider than a head.
-    if body.width < 1.05 * body.height and body.area < 0.9 * density.size:
+    if body.width < 0.95 * body.height and body.area < 0.9 * density.size:
         return False
     # Loops of bowel are black, and seldom lie on both sides of the spine.
     behind = [piece for piece in found[:4] if body.place(piece)[1] > -0.35]
     across = [body.place(piece)[0] for piece in behind if piece.area > 0.1 * total]
     is_pair = any(-0.6 < x < -0.1 for x in across) and any(0.1 < x < 0.6 for x in across)
     return is_pair or any(p.area > 0.3 * total and _is_grey(p, density, body) for p in behind)
+
+
+def is_a_pair(lungs: Mask, body: Body) -> bool:
+    """Two lungs that mirror each other within a wall: evidence enough where greys give none."""
+    half = body.width // 2
+    both = shapes.filled(lungs)[:, body.left : body.left + 2 * half]
+    left, right = both[:, :half], both[:, half:][:, ::-1]
+    mirrored = 2 * shapes.area(left & right) / max(1, shapes.area(both))
+    edge = shapes.rim(body.mask)
+    is_walled = shapes.area(lungs & edge) < 0.05 * shapes.area(edge)
+    in_two = sum(piece.area for piece in shapes.pieces(lungs, most=2)) / shapes.area(lungs)
+    return mirrored > 0.45 and is_walled and in_two > 0.75
 
 
 def _is_grey(piece: Piece, density: Field, body: Body) -> bool:

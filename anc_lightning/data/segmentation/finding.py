@@ -26,8 +26,11 @@ def find(grey: Field) -> Mask:
 def _lungs(grey: Field, blur: float) -> Mask | None:
     if (masked := greys.already_masked(grey)) is not None:
         return masked
-    if (density := greys.density(grey)) is None or (body := air.find_body(density)) is None:
+    if (scaled := greys.scaled(grey)) is None or (body := air.find_body(scaled.density)) is None:
         return None
+    density = scaled.density
     density[air.airways(density, body)] = 1
     aerated = air.aerated_lung(density, body)
-    return None if aerated is None else outline.whole_lungs(density, body, aerated, blur)
+    if aerated is None or (scaled.is_doubtful and not air.is_a_pair(aerated, body)):
+        return None
+    return outline.whole_lungs(density, body, aerated, blur)

@@ -1,6 +1,7 @@
 """What a picture's greys mean, whatever its window."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,11 +9,17 @@ import numpy as np
 from anc_lightning.data.segmentation import shapes
 from anc_lightning.data.segmentation.shapes import Field, Mask
 
+_FAT = 0.8  # the least density that fat is given
 _SAME = 3  # greys that JPEG may make of one
 
 
-def density(grey: Field) -> Field | None:
-    """The slice on a scale from air, 0, to soft tissue, 1; or None if it is not made of those."""
+class Scaled(NamedTuple):
+    density: Field  # from air at 0 to soft tissue at 1
+    is_doubtful: bool  # tissue is not one grey: the picture was equalised, or is no CT
+
+
+def scaled(grey: Field) -> Scaled | None:
+    """The slice as densities, or None if it is blank."""
     blank = _blank(grey)
     smooth = cv2.medianBlur(grey, 3)
     sample = smooth[_oval(*grey.shape, 0.9) & ~blank][::3]
@@ -23,14 +30,16 @@ def density(grey: Field) -> Field | None:
     if not dark.size or not bright.size:
         return None
     air, tissue = float(np.percentile(dark, 5)), float(np.median(bright))
-    contrast = tissue - air
+    contrast, is_doubtful = tissue - air, False
     if _is_mediastinal(smooth, air, contrast):
         contrast *= 0.12  # all that is not black is tissue, even dark fat
         grey = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))  # or its streaks
-    elif not _are_two_levels(dark, bright, contrast):
-        return None
-    scaled = np.where(blank, 0, (grey.astype(np.float32) - air) / contrast)
-    return cv2.GaussianBlur(scaled.clip(max=1.3), (3, 3), 0.6)
+    else:
+        is_doubtful = not _are_two_levels(dark, bright, contrast)
+        # Equalising darkens fat, which must stay well above the limit of aerated lung.
+        contrast = min(contrast, (float(np.percentile(bright, 15)) - air) / _FAT)
+    density = np.where(blank, 0, (grey.astype(np.float32) - air) / contrast)
+    return Scaled(cv2.GaussianBlur(density.clip(max=1.3), (3, 3), 0.6), is_doubtful)
 
 
 def _are_two_levels(dark: Field, bright: Field, contrast: float) -> bool:
@@ -51,7 +60,7 @@ def _is_mediastinal(grey: Field, air: float, contrast: float) -> bool:
         return True
     body = shapes.filled(shapes.opened(grey > air + 0.1 * contrast, 2))
     under_skin = grey[shapes.eroded(body, 2) & ~shapes.eroded(body, 5)]
-    is_clipped = np.mean(grey[~body] <= air + 1) > 0.7 if body.mean() < 0.85 else False
+    is_clipped = np.mean(abs(grey[~body] - air) <= 1) > 0.7 if body.mean() < 0.85 else False
     return bool(is_clipped and under_skin.size and np.median(under_skin) < air + 0.55 * contrast)
 
 
@@ -71,11 +80,22 @@ def already_masked(grey: Field) -> Mask | None:
     if sum(hollow[:3] + hollow[6:]) > 0.05 * total:
         return None
     is_pair = min(solid[3:6]) < 0.6 * min(max(solid[:3]), max(solid[6:]))
-    if not is_pair and total > 0.55 * shapes.area(shapes.hull(shown)):
+    fill = total / shapes.area(shapes.hull(shown))
+    if not (is_pair or fill < 0.55 or (fill < 0.93 and _is_one_lung(grey, shown))):
         return None
     parts = [part for part in shapes.pieces(shown, 0.003 * grey.size) if not _is_bed(part.mask)]
     lungs = shapes.closed(shapes.union(parts, grey), 2)
     return lungs if _has_vessels(grey[shapes.eroded(lungs, 2)]) else None
+
+
+def _is_one_lung(grey: Field, shown: Mask) -> bool:
+    """It fills the frame, and is an even grey dotted with vessels."""
+    _, _, width, height = shapes.box(shown)
+    if width * height < 0.94 * grey.size:
+        return False
+    low, middle, high = np.percentile(grey[shown], [10, 50, 80])
+    is_even = bool(low > 0.55 * middle and high < 1.5 * middle)
+    return is_even and len(shapes.pieces(grey > 1.3 * middle, 4, 20)) == 20
 
 
 def _is_bed(part: Mask) -> bool:

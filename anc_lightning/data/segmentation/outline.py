@@ -10,14 +10,17 @@ from anc_lightning.data.segmentation.shapes import Field, Mask
 _HAZE = 0.4  # lung is diseased where its local mean is above this
 _PLEURA = 0.65
 _GLASS = 0.85
+_NEARLY_SOLID = 0.93
 _SOLID = 1.0
 
 # Shares of the body's width.
 _VESSEL = 0.02
+_BAY = 0.1
 _WALL = 0.05
 _RIB_RADIUS = 0.11
 
-_GROWTH = 8  # pixels
+# Of the root of the lungs' area: a thin base is hazy from blur alone, and must grow less.
+_GROWTH = 0.08
 
 
 def whole_lungs(density: Field, body: Body, air: Mask, blur: float) -> Mask:
@@ -37,7 +40,8 @@ def whole_lungs(density: Field, body: Body, air: Mask, blur: float) -> Mask:
     lungs = inner | (lungs & (hazy | (density < _PLEURA)))
     wall = by_the_ribs | _by_the_spine(lungs, middle, body)
     room = (density < _SOLID) & ~air & wall & shapes.dilated(shapes.hull(lungs), 6)
-    return (lungs | _grown(lungs & hazy, room, wall)) & body.mask
+    steps = round(_GROWTH * shapes.area(lungs) ** 0.5)
+    return (lungs | _grown(lungs & hazy, room, wall, steps)) & body.mask
 
 
 def _ground_glass(density: Field, body: Body, air: Mask) -> Mask:
@@ -70,16 +74,22 @@ def _sides(lungs: Mask, middle: int) -> tuple[Mask, Mask]:
 
 def _with_vessels(lung: Mask, density: Field, body: Body) -> Mask:
     """Close gaps and fill holes, but not the dome of the diaphragm, which is large and solid."""
-    lung = shapes.closed(lung, _VESSEL * body.width)
+    # A wide bay is lung too if it is not quite solid.
+    bays = shapes.closed(lung, _BAY * body.width) & ~lung & (density < _NEARLY_SOLID)
+    lung = shapes.closed(lung | shapes.opened(bays, 2), _VESSEL * body.width)
     whole = shapes.filled(lung)
     holes = shapes.pieces(whole & ~lung, 0.02 * body.area)
-    return whole & ~shapes.union([h for h in holes if np.median(density[h.mask]) > 0.95], lung)
+    return whole & ~shapes.union(
+        [h for h in holes if np.median(density[h.mask]) > _NEARLY_SOLID], lung
+    )
 
 
 def _dents(lung: Mask, side: int, body: Body, by_the_ribs: Mask) -> Mask:
     """The ribs make a lung convex, so a dent that faces them is consolidation."""
     corners = shapes.corners(lung)
-    dents = shapes.opened(shapes.hull(lung) & ~lung, 1)
+    hull = shapes.hull(lung)
+    dents = shapes.opened(hull & ~lung, 1)
+    is_crescent = shapes.area(lung) < 0.45 * shapes.area(hull)
     found = np.zeros_like(lung)
     along = np.linspace(0, 1, 12)
     for start, end in zip(corners, np.roll(corners, -1), strict=True):
@@ -96,6 +106,8 @@ def _dents(lung: Mask, side: int, body: Body, by_the_ribs: Mask) -> Mask:
         inward = -0.7 * length * outward
         reach = shapes.polygon(np.array([start, end, end + inward, start + inward]), lung)
         dent = shapes.joined_to(shapes.dilated(arc, 1), dents & reach)
+        if is_crescent and shapes.area(dent) > 0.6 * shapes.area(reach):
+            continue  # a gap in a thin base, with the liver behind it
         if 0.7 * length < shapes.area(dent) < 0.6 * shapes.area(lung):
             found |= shapes.dilated(dent, 1) | arc
     return found
@@ -107,9 +119,9 @@ def _by_the_spine(lungs: Mask, middle: int, body: Body) -> Mask:
     return (abs(columns - middle) < 0.2 * body.width) & (rows > top + height / 2)
 
 
-def _grown(disease: Mask, room: Mask, wall: Mask) -> Mask:
+def _grown(disease: Mask, room: Mask, wall: Mask, steps: int) -> Mask:
     """Spread disease towards the wall, until muscle or bone stops it."""
     grown = disease
-    for _ in range(_GROWTH):
+    for _ in range(steps):
         grown = grown | (shapes.dilated(grown, 1) & room)
     return shapes.closed(grown, 2) | (shapes.dilated(disease, 2) & wall)

@@ -72,7 +72,11 @@ def opened(mask: Mask, radius: float) -> Mask:
 def closed(mask: Mask, radius: float) -> Mask:
     """The margin keeps a mask that is near the frame from sticking to it."""
     margin = round(radius) + 1
-    whole = eroded(dilated(_padded(mask, margin), radius), radius)
+    whole = _padded(mask, margin)
+    if radius < 8:
+        whole = eroded(dilated(whole, radius), radius)
+    else:  # distances cost the same at any radius
+        whole = _distance(_distance(~whole) <= radius) > radius
     return whole[margin:-margin, margin:-margin]
 
 
@@ -90,7 +94,7 @@ def hull(mask: Mask) -> Mask:
 
 def depth(mask: Mask) -> Field:
     """The distance from each pixel to the nearest one outside the mask or the frame."""
-    return cv2.distanceTransform(_bytes(_padded(mask, 1)), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    return _distance(_padded(mask, 1))[1:-1, 1:-1]
 
 
 def corners(mask: Mask) -> NDArray[np.complex128]:
@@ -124,6 +128,10 @@ def area(mask: Mask) -> int:
 
 def _outlines(mask: Mask) -> list[Field]:
     return list(cv2.findContours(_bytes(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+
+
+def _distance(mask: Mask) -> Field:
+    return cv2.distanceTransform(_bytes(mask), cv2.DIST_L2, 3)
 
 
 def _padded(mask: Mask, margin: int) -> Mask:
