@@ -186,7 +186,7 @@ def test_importing_it_loads_nothing_heavy():
 
 def test_real_lungs_and_their_lesions(real_data):
     scores, kept, total = [], 0, 0
-    for file in (real_data / "radiopaedia/images").iterdir():
+    for file in real_data.glob("radiopaedia/images/[135]_*"):  # the others are held back
         found = lung_mask(load_slices(file, size=None)[0])
         lungs, lesion = (
             np.asarray(Image.open(file.parents[1] / kind / file.name)) > 0
