@@ -83,7 +83,7 @@ def main() -> None:
     sets = {
         "radiopaedia": radiopaedia,
         "radiopaedia, development": radiopaedia[developed],
-        "radiopaedia, held back": radiopaedia[~developed],
+        "radiopaedia, other scans": radiopaedia[~developed],
         "coronacases": score_table(data / "coronacases"),
         "medseg-lesions": pd.DataFrame(
             row

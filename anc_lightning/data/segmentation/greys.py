@@ -54,7 +54,10 @@ def _is_mediastinal(grey: Field, air: float, contrast: float) -> bool:
     """Bone is far brighter than tissue, and lungs are one black or the fat is nearly so."""
     if contrast > 0.8 * (int(grey.max()) - air):
         return False
-    middle = grey[_oval(*grey.shape, 0.6)]
+    # Air in front of a small body is one black in any window, so it has no say.
+    middle = grey[
+        _oval(*grey.shape, 0.6) & shapes.hull(shapes.opened(grey > air + 0.5 * contrast, 2))
+    ]
     dark = middle[middle < air + 0.3 * contrast]
     if dark.size and np.mean(dark <= air + _SAME) > 0.55:
         return True
