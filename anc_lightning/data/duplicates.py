@@ -5,37 +5,42 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from anc_lightning.data.augmented import find_augmented
 from anc_lightning.data.blanks import find_shown
-from anc_lightning.data.links import merge
-from anc_lightning.data.near_duplicates import identical, near_duplicates
+from anc_lightning.data.links import confirmed, merge
+from anc_lightning.data.lookalikes import comparable
+from anc_lightning.data.near_duplicates import closest_near_duplicates, identical, sources
 from anc_lightning.data.similarity import THUMBNAIL_SIZE, part
 from anc_lightning.data.vectors import LENGTH, directions
 
 _MISMATCH = 0.13  # docs/groups.md has the evidence
 _LOSSLESS_GRAIN, _JPEG_GRAIN = 0.95, 0.8
-_CHUNK = 512
+_TRIES, _CHUNK = 3, 512
 
 
 def find_duplicates(catalogue: pd.DataFrame, signatures: NDArray[np.uint8]) -> list[list[int]]:
-    """Sets of rows that are exact, resized or recompressed copies. Each lies within one group."""
-    # The slices of one scan or file were taken at different places, however alike they are.
-    scan = catalogue.get("scan", catalogue.path)
-    source = pd.factorize(scan.where(scan != "", catalogue.path))[0]
+    """Sets of rows that are copies of one picture, however changed. Each lies within one group."""
     # Thin slices saved as pictures share a size and format, and only their grain tells them apart.
     export = catalogue.groupby(["width", "height", "format"]).ngroup().to_numpy()
     least_grain = np.where(catalogue.format == "JPEG", _JPEG_GRAIN, _LOSSLESS_GRAIN)
     thumbnails, grains = part(signatures, "thumbnail"), part(signatures, "grain")
 
-    sets = merge(np.arange(len(catalogue)), identical(catalogue, signatures))
-    for links in near_duplicates(signatures):
-        for pairs in np.split(np.array(links), range(_CHUNK, len(links[0]), _CHUNK), axis=1):
-            left, right = pairs
-            left, right = pairs[:, (source[left] != source[right]) & (sets[left] != sets[right])]
-            same_grain = _correlation(grains[left], grains[right]) >= least_grain[left]
-            kept = same_grain | (export[left] != export[right])
-            left, right = left[kept], right[kept]
-            copies = _mismatch(thumbnails[left], thumbnails[right]) <= _MISMATCH
-            sets = merge(sets, (left[copies], right[copies]))
+    candidates = closest_near_duplicates(
+        signatures, comparable(catalogue, signatures), sources(catalogue)
+    )
+    left, right = candidates
+    kept = export[left] != export[right]
+    for chunk in np.split(np.arange(len(left)), range(_CHUNK, len(left), _CHUNK)):
+        correlations = _correlation(grains[left[chunk]], grains[right[chunk]])
+        kept[chunk] |= correlations >= least_grain[left[chunk]]
+    left, right = left[kept], right[kept]
+
+    def differ(places: NDArray[np.intp]) -> NDArray[np.intp]:
+        mismatches = _mismatch(thumbnails[left[places]], thumbnails[right[places]])
+        return (mismatches > _MISMATCH).astype(np.intp)
+
+    sets = merge(find_augmented(catalogue, signatures).copies, identical(catalogue, signatures))
+    sets = confirmed(sets, (left, right), differ, _TRIES)
     shown = find_shown(signatures)
     members = pd.Series(shown).groupby(sets[shown]).indices.values()
     return sorted(shown[places].tolist() for places in members if len(places) > 1)

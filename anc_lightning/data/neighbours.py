@@ -21,17 +21,21 @@ class Neighbours(NamedTuple):
     distances: Vectors
 
 
-def nearest(distances: Callable[[Rows], Vectors], places: Vectors, count: int) -> Neighbours:
+def nearest(
+    distances: Callable[[Rows], Vectors], places: Vectors, count: int, cost: int = 1
+) -> Neighbours:
     """`distances` gives the matrix between some rows, whose values must be positive.
 
     A set too large for one cell is cut up in several ways, by its `places`: whole-number vectors
-    that are close when the rows are. A pair is missed if every pass parts it.
+    that are close when the rows are. A pair is missed if every pass parts it. Cells are then
+    `cost` times smaller, for distances that are dear.
     """
+    passes, most = (_PASSES, _CELL // cost) if len(places) > _CELL else (1, _CELL)
     everything = np.arange(len(places))
     rng = np.random.default_rng(0)
     best = np.full((len(places), count), np.iinfo(np.int64).max)
-    for _ in range(_PASSES if len(places) > _CELL else 1):
-        for cell in _cells(places, everything, rng):
+    for _ in range(passes):
+        for cell in _cells(places, everything, most, rng):
             matrix = distances(cell)
             np.fill_diagonal(matrix, np.inf)
             # Positive floats sort as their bits do. With the row in the low bits there are no ties.
@@ -45,12 +49,12 @@ def nearest(distances: Callable[[Rows], Vectors], places: Vectors, count: int) -
     return Neighbours(best & 0xFFFFFFFF, (best >> 32).astype(np.int32).view(np.float32))
 
 
-def _cells(places: Vectors, rows: Rows, rng: np.random.Generator) -> Iterator[Rows]:
+def _cells(places: Vectors, rows: Rows, most: int, rng: np.random.Generator) -> Iterator[Rows]:
     """Halve the rows along the line between two of them, again and again: a projection tree."""
-    if len(rows) <= _CELL:
+    if len(rows) <= most:
         yield rows
         return
     start, end = places[rng.choice(rows, 2, replace=False)]
     order = np.argsort(places[rows] @ (end - start), kind="stable")
     for half in np.array_split(rows[order], 2):
-        yield from _cells(places, half, rng)
+        yield from _cells(places, half, most, rng)

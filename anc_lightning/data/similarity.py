@@ -21,6 +21,7 @@ _PARTS = np.dtype(
         ("grain", np.uint8, (_GRAIN_SIZE, _GRAIN_SIZE)),
         ("tone", np.uint8, (_GREYS * _ROUGHNESSES,)),
         ("coherence", np.uint8),
+        ("miniature", np.uint8, (_WORKING_SIZE // 2, _WORKING_SIZE // 2)),
     ]
 )
 
@@ -32,14 +33,15 @@ def signature(image: NDArray[Any]) -> NDArray[np.uint8]:
     stretched *= 255 / (high - low or np.inf)
     working = _resize(stretched, _WORKING_SIZE)
     thumbnail = _resize(working, THUMBNAIL_SIZE).round()
+    miniature = _resize(working, _WORKING_SIZE // 2)
     if min(image.shape) < 2 * _WORKING_SIZE:  # single pixels would not survive JPEG
-        working = _resize(working, _WORKING_SIZE // 2)
+        working = miniature
     values = thumbnail, _grain(working), _tone(stretched), _coherence(working, min(image.shape))
-    return np.array([values], _PARTS).view(np.uint8)
+    return np.array([(*values, miniature.round())], _PARTS).view(np.uint8)
 
 
 def part(signatures: NDArray[np.uint8], name: str) -> NDArray[np.uint8]:
-    """Each slice's thumbnail, grain, tone or coherence."""
+    """Each slice's thumbnail, grain, tone, coherence or miniature."""
     return np.ascontiguousarray(signatures).view(_PARTS)[name][:, 0]
 
 

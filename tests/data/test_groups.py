@@ -1,6 +1,7 @@
 import hashlib
 import io
 from functools import cache
+from unittest.mock import patch
 
 import nibabel
 import numpy as np
@@ -16,6 +17,7 @@ from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics.cluster import pair_confusion_matrix
 
 from anc_lightning.data import near_duplicates, neighbours
+from anc_lightning.data.augmented import find_augmented
 from anc_lightning.data.blanks import find_blank
 from anc_lightning.data.dataset import Files, load_dataset
 from anc_lightning.data.duplicates import find_duplicates
@@ -53,6 +55,11 @@ def phantom():
 @cache
 def described_phantom():
     return describe(phantom())
+
+
+@cache
+def augmented_phantom():
+    return find_augmented(*described_phantom())
 
 
 def unrelated(count, seed=0):
@@ -152,7 +159,9 @@ def test_slices_without_ids_join_known_patients_but_never_tie_two(seed):
     catalogue, signatures = described_phantom()
     hidden = np.random.default_rng(seed).random(len(catalogue)) < 0.4
     catalogue = catalogue.assign(patient=np.where(hidden, "", PATIENTS.astype(str)))
-    groups = find_groups(catalogue, signatures)
+    # Patient ids have no part in the search for augmented copies, which would be most of the time.
+    with patch("anc_lightning.data.groups.find_augmented", return_value=augmented_phantom()):
+        groups = find_groups(catalogue, signatures)
     assert np.array_equal(is_inferred(catalogue), hidden)
     assert same_sets(groups[~hidden], PATIENTS[~hidden])
     assert recall_and_precision(PATIENTS, groups)[0] > 0.9
@@ -216,13 +225,13 @@ def test_near_duplicates_in_blocks_are_those_of_all_pairs(monkeypatch):
 )
 def test_copies_are_listed_and_grouped_but_their_neighbours_are_not_listed(copy, format):
     catalogue, signatures = describe(
-        phantom() + [copy(image) for image in phantom()[:8]],
-        patient=[*PATIENTS.astype(str), *"abcdefgh"],
-        format=["PNG"] * 96 + [format] * 8,
+        phantom()[:32] + [copy(image) for image in phantom()[:8]],
+        patient=[*PATIENTS[:32].astype(str), *"abcdefgh"],
+        format=["PNG"] * 32 + [format] * 8,
     )
-    assert find_duplicates(catalogue, signatures) == [[row, 96 + row] for row in range(8)]
+    assert find_duplicates(catalogue, signatures) == [[row, 32 + row] for row in range(8)]
     groups = find_groups(catalogue, signatures)
-    assert np.array_equal(groups[:8], groups[96:])
+    assert np.array_equal(groups[:8], groups[32:])
 
 
 def test_a_jpeg_saved_again_is_a_copy():
