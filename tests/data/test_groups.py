@@ -264,10 +264,10 @@ def test_the_same_noise_twice_is_one_acquisition():
     assert find_duplicates(*described) == []
 
 
-def named_duplicates(names, catalogue, signatures, groups):
+def named_duplicates(names, catalogue, signatures, groups, most):
     sets = find_duplicates(catalogue, signatures)
     assert all(len(set(groups[rows])) == 1 for rows in sets)
-    assert len(sets) < 10
+    assert len(sets) < most
     return [{names[row].rpartition("/")[2] for row in rows} for rows in sets]
 
 
@@ -291,9 +291,11 @@ def test_ucsd_without_ids_loses_its_inflation_and_shows_its_duplicates(real_data
     assert by_slice - inferred >= 0.8 * (by_slice - by_patient) > 0.05
     assert recall_and_precision(truth.patient, groups)[1] > 0.4
     assert np.bincount(groups).max() <= len(groups) / 10
-    duplicates = named_duplicates(truth.path, catalogue, signatures, groups)
+    duplicates = named_duplicates(truth.path, catalogue, signatures, groups, 15)
     assert {"kjr-21-e24-p5-29.png", "71%0.jpg"} in duplicates
     assert {"kjr-21-e24-p5-31.png", "71%1.jpg"} in duplicates
+    recut = {"p25-1543.png", "p24-1533-6.png"}  # two figures of one article, under two patient ids
+    assert {f"2020.03.22.20040782-{name}" for name in recut} in duplicates
     assert len(find_blank(signatures)) == 0
 
 
@@ -304,9 +306,10 @@ def test_sars_cov_2_keeps_runs_of_files_together_and_shows_its_duplicates(real_d
     groups = find_groups(catalogue, signatures)
     assert np.mean(groups[1:] == groups[:-1]) > 0.5
     assert np.bincount(groups).max() < 60
-    duplicates = named_duplicates([file.stem for file in files], catalogue, signatures, groups)
+    duplicates = named_duplicates([f.stem for f in files], catalogue, signatures, groups, 120)
     assert {"Covid (128)", "Covid (129)"} in duplicates
     assert {"Covid (134)", "Covid (135)"} in duplicates
+    assert {"Covid (1135)", "Covid (1173)"} in duplicates  # cut differently
 
 
 def test_thin_slices_saved_as_pictures_are_not_copies(real_data):
