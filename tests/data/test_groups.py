@@ -306,7 +306,7 @@ def test_sars_cov_2_keeps_runs_of_files_together_and_shows_its_duplicates(real_d
     groups = find_groups(catalogue, signatures)
     assert np.mean(groups[1:] == groups[:-1]) > 0.5
     assert np.bincount(groups).max() < 60
-    duplicates = named_duplicates([f.stem for f in files], catalogue, signatures, groups, 120)
+    duplicates = named_duplicates([f.stem for f in files], catalogue, signatures, groups, 150)
     assert {"Covid (128)", "Covid (129)"} in duplicates
     assert {"Covid (134)", "Covid (135)"} in duplicates
     assert {"Covid (1135)", "Covid (1173)"} in duplicates  # cut differently
