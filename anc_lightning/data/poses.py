@@ -62,13 +62,14 @@ def guess_poses(
         coarse[rows] = warp(smooth, frames[rows], _SIDE)[0].round()
         harmonics = _harmonics(coarse[rows])
         strengths[rows], wholes[rows] = _strengths(harmonics), harmonics[:, 0]
-    places = strengths[:, 0].astype(np.float32)
+    # The mean of the windows changes less with a zoom or shift than any one does.
+    places = strengths.mean(axis=1, dtype=np.float32).round()
     distances = partial(_distances, strengths, sources)
-    others = nearest(distances, places, min(_CANDIDATES, count - 1), cost=4).rows
+    others = nearest(distances, places, min(_CANDIDATES, count - 1), cost=2).rows
 
     found, inverses = [], np.linalg.inv(frames)
     for rows in chunks:
-        products = places[others[rows]] @ strengths[rows].astype(np.float32).swapaxes(1, 2)
+        products = strengths[others[rows], 0] @ strengths[rows].astype(np.float32).swapaxes(1, 2)
         # With the window in the low bits there are no ties.
         keys = products.astype(np.int32).reshape(-1, len(_WINDOWS)) << 8
         keys |= np.arange(len(_WINDOWS), dtype=np.int32)

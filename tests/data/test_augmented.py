@@ -88,15 +88,14 @@ def test_the_slices_of_one_scan_are_not_augmented_copies():
 
 
 def test_thin_slices_are_not_listed_and_each_is_compared_with_only_a_few(monkeypatch):
-    first, last = chests()[0].reduce(2), chests()[2].reduce(2)
-    rng = np.random.default_rng(0)
-    noisy = np.asarray(first) + rng.normal(0, 12, (100, 64, 64)).astype(np.float32)
+    levels = np.array([picture.reduce(2) for picture in chests()[:2]] * 50)
+    noisy = levels + np.random.default_rng(0).normal(0, 8, levels.shape).astype(np.float32)
     compared, correlation = [], duplicates._correlation
     monkeypatch.setattr(
         duplicates, "_correlation", lambda a, b: compared.append(len(a)) or correlation(a, b)
     )
-    assert find_duplicates(*describe([*map(Image.fromarray, noisy), last])) == []
-    assert sum(compared) <= 16 * 101
+    assert find_duplicates(*describe(list(map(Image.fromarray, noisy)))) == []
+    assert 100 < sum(compared) <= 16 * 100  # of 2,450 pairs of near-duplicates
 
 
 def test_a_row_gives_up_and_no_link_within_a_set_is_tested():
