@@ -45,8 +45,9 @@ def align(fixed: NDArray[np.uint8], moving: NDArray[np.uint8], poses: Poses, ste
     """Improve the poses from `fixed` into `moving`, by Lucas and Kanade's method."""
     count, size = fixed.shape[:2]
     target = _detail(fixed.astype(np.float32))
-    slopes = np.stack(np.gradient(target, 2 / size, axis=(2, 1)), 1).reshape(count, 2, 1, -1)
-    effects = (slopes * points(size)).reshape(count, 6, -1)  # of each number of a pose
+    slopes = np.array(np.gradient(target, 2 / size, axis=(2, 1))).reshape(2, count, 1, -1)
+    # How the detail changes with each number of a pose.
+    effects = (slopes.swapaxes(0, 1) * points(size)).reshape(count, 6, -1)
     target = target.reshape(count, -1)
     for step in range(steps + 1):
         warped, inside = warp(moving, poses, size)
@@ -63,7 +64,7 @@ def align(fixed: NDArray[np.uint8], moving: NDArray[np.uint8], poses: Poses, ste
 
 def intricacy(images: NDArray[np.uint8]) -> NDArray[np.float32]:
     """How much of each image's detail is spots and corners, which an outline alone lacks."""
-    down, across = np.gradient(_detail(images.astype(np.float32)), axis=(1, 2))
+    down, across = np.array(np.gradient(_detail(images.astype(np.float32)), axis=(1, 2)))
     # The determinant of the structure tensor is 0 along an edge.
     a, b, c = (_blur(product, 1.5) for product in (down**2, across**2, down * across))
     inside = np.square(points(images.shape[1])[:2]).sum(axis=0) < _REACH**2

@@ -88,8 +88,8 @@ def test_the_slices_of_one_scan_are_not_augmented_copies():
 
 
 def test_thin_slices_are_not_listed_and_each_is_compared_with_only_a_few(monkeypatch):
-    levels = np.array([picture.reduce(2) for picture in chests()[:2]] * 50)
-    noisy = levels + np.random.default_rng(0).normal(0, 8, levels.shape).astype(np.float32)
+    levels = np.array(chests()[:3:2] * 50)
+    noisy = levels + np.random.default_rng(0).normal(0, 12, levels.shape).astype(np.float32)
     compared, correlation = [], duplicates._correlation
     monkeypatch.setattr(
         duplicates, "_correlation", lambda a, b: compared.append(len(a)) or correlation(a, b)
