@@ -52,6 +52,8 @@ class SliceDataModule(pl.LightningDataModule):
         self.batch_size = batch_size
         self.seed = seed
         self.steps = math.ceil(len(train.labels) / batch_size)
+        if batch_size == 2 and self.steps > 1:  # an odd slice joins a pair: batch norm needs two
+            self.steps = len(train.labels) // 2
         if isinstance(augmentation, Views):
             views = np.tile(np.arange(len(augmentation), dtype=np.int32), (len(train.labels), 1))
             self._view_orders = np.random.default_rng(seed).permuted(views, axis=1, out=views)

@@ -48,6 +48,14 @@ def test_542_epochs_show_each_slice_in_each_view_once():
     assert len({view for _, view in seen[:5]}) > 1
 
 
+@pytest.mark.parametrize("batch_size", [2, 3, 4])
+def test_no_slice_is_left_in_a_batch_of_its_own(batch_size):
+    for count in range(2, 12):
+        data = SliceDataModule(random_slices(count), random_slices(2), None, batch_size, seed=0)
+        sizes = [len(data.training_batch(0, step)[1]) for step in data.train_dataloader()]
+        assert (sum(sizes), min(sizes) > 1, max(sizes) <= max(batch_size, 3)) == (count, True, True)
+
+
 class RefuseMixedDevices(TorchDispatchMode):
     """The meta device by itself lets some CPU operands through."""
 
