@@ -230,7 +230,7 @@ def test_folders_give_labels_and_patients_however_they_are_wrapped(
 def test_a_patient_is_known_by_any_id_that_training_had(train, predict, series, chest):
     rows = ["path,label,patient,split"]
     for number, part in enumerate(["train"] * 4 + ["val"] * 2 + ["test"] * 2):
-        volume = np.roll(chest(1), 3 * number, 2)
+        volume = np.random.default_rng(number).integers(-1000, 100, (1, 40, 48), np.int16)
         folder = series(f"old/{number}", volume, PatientID=f"MRN{number}")
         rows.append(f"{folder},{['COVID', 'Normal'][number % 2]},00{number},{part}")
     Path("old.csv").write_text("\n".join(rows))
