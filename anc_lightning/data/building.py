@@ -26,7 +26,7 @@ def read_files(source: Files, size: int, crop: Crop, positive: str | None, cache
     stamps = {str(path): stamp(path) for path in given}
     listing = list_files(source, cache)
     # A zip's unpacked copy is watched too, so that it is made again if it is deleted.
-    watched = [*listing.elsewhere, *([listing.base] if is_zip(source.root) else [])]
+    watched = [*listing.named, *([listing.base] if is_zip(source.root) else [])]
     stamps |= {str(path.absolute()): stamp(path) for path in watched}
 
     selection = select(listing, source.series, cache)

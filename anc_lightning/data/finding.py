@@ -12,7 +12,7 @@ MAX_FILES = 2_000_000
 HALF_A_VOLUME = "a part of a volume in two files"
 
 _JUNK = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini"}
-# Anything else is taken for a scan, and is an error if it cannot be read: none is dropped unseen.
+# A folder of only these is no class or patient. Other files are told by their first bytes.
 _DOCUMENT = re.compile(
     r".*\.(bat|cmd|css|csv|db|dll|docx?|exe|html?|ico|inf|ini|ipynb|jar|js|json|log|md|ods|pdf|py"
     r"|rtf|sh|tsv|txt|xls[mx]?|xml|ya?ml)|dicomdir|licen[cs]e|lockfile|readme|version",

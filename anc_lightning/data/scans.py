@@ -12,9 +12,11 @@ from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.base.files import digest
 from anc_lightning.data.finding import reason_to_skip, walk
 from anc_lightning.data.lungs import choose_slices
+from anc_lightning.data.not_scans import is_stray, objection_to_volume
 from anc_lightning.data.readers import open_frames, read_header
 from anc_lightning.data.readers.headers import Header, RawSlice, Unreadable
 from anc_lightning.data.series import Candidate, describe, is_elsewhere, judge
+from anc_lightning.data.stacks import is_stack, passes
 
 DEFAULT_SLICES = 16
 
@@ -24,6 +26,7 @@ class ScanFile(NamedTuple):
     header: Header
     name: str  # as it is shown, wherever the folder lies
     owner: Hashable = ""  # files of different owners are never one series or examination
+    is_named: bool = False  # by a table or the user, and not just found in a folder
 
     @property
     def examination(self) -> Hashable:
@@ -86,11 +89,12 @@ def find_scans(path: Path) -> list[Scan]:
         raise UserError(f"{path} does not exist. Check the path.")
     paths = [path]
     if path.is_dir():
-        paths = [path / name for name in walk(path) if not reason_to_skip(name)]
+        found = (path / name for name in walk(path) if not reason_to_skip(name))
+        paths = [file for file in found if not is_stray(file)]
     headers = read_headers(paths)
     refuse_unreadable([header for header in headers if isinstance(header, Unreadable)])
     files = [
-        ScanFile(file, header, str(file), header.patient)
+        ScanFile(file, header, str(file), header.patient, file == path)
         for file, header in zip(paths, headers, strict=True)
         if isinstance(header, Header)
     ]
@@ -117,7 +121,7 @@ def gather_scans(files: Sequence[ScanFile], series: str | None) -> list[Scan]:
     scans = [Scan((file,)) for file in files if file.header.series is None]
     examinations: dict[Hashable, list[ScanFile]] = defaultdict(list)
     first: dict[Hashable, Hashable] = {}
-    for file in files:
+    for file in _without_lone_uids(files):
         if own := file.header.series:
             # Some anonymisers give each file of a series an examination of its own.
             same = (file.owner, file.path.parent, own.uid) if own.uid else file.examination
@@ -126,6 +130,7 @@ def gather_scans(files: Sequence[ScanFile], series: str | None) -> list[Scan]:
         found = _split_into_series(examination)
         reasons = judge([_candidate(members) for members in found], series)
         scans += [Scan(tuple(members), why) for members, why in zip(found, reasons, strict=True)]
+    scans = _scans_only(scans)
     return scans if series else _chests_only(scans)
 
 
@@ -179,6 +184,44 @@ def damaged_files(scan: Scan) -> list[Unreadable]:
     return errors
 
 
+def _without_lone_uids(files: Sequence[ScanFile]) -> list[ScanFile]:
+    """Where every file of a stack has a study and a series to itself, those say nothing."""
+    series = [(file, own) for file in files if (own := file.header.series)]
+    uses = Counter(uid for _, own in series for uid in {own.study, own.uid} if uid)
+    alike: dict[Hashable, list[ScanFile]] = defaultdict(list)
+    for file, own in series:
+        if uses[own.study] == 1 and uses[own.uid] <= 1 and file.header.grid and not file.is_named:
+            grid, blank = file.header.grid, replace(own, study="", uid="")
+            key = (file.owner, file.path.parent, file.header.patient, grid.shape, grid.spacing)
+            alike[key, blank].append(file._replace(header=replace(file.header, series=blank)))
+    stacks = (stack for stack in alike.values() if is_stack([file.header for file in stack]))
+    joined = {file.path: file for stack in stacks for file in stack}
+    return [joined.get(file.path, file) for file in files]
+
+
+def _scans_only(scans: list[Scan]) -> list[Scan]:
+    """Leave out volumes that are scouts or masks, unless their owner has nothing else."""
+    by_owner: dict[Hashable, list[int]] = defaultdict(list)
+    for number, scan in enumerate(scans):
+        if not scan.left_out:
+            by_owner[scan.files[0].owner].append(number)
+    objections: dict[int, str] = {}
+    for numbers in (numbers for numbers in by_owner.values() if len(numbers) > 1):
+        found = {
+            number: why
+            for number in numbers
+            if (file := scans[number].files[0]).header.grid
+            and not (file.header.series or file.is_named)
+            and (why := objection_to_volume(file.path, file.header))
+        }
+        if len(found) < len(numbers):
+            objections |= found
+    return [
+        replace(scan, left_out=objections[number]) if number in objections else scan
+        for number, scan in enumerate(scans)
+    ]
+
+
 def _chests_only(scans: list[Scan]) -> list[Scan]:
     """A patient's head examination says nothing of their lungs. A set of heads is left alone."""
     taken = {
@@ -207,7 +250,14 @@ def _split_into_series(files: Sequence[ScanFile]) -> list[list[ScanFile]]:
         if not series.uid or (uses[series.uid] == 1 and file.header.frames == 1):
             series, folder = replace(series, uid=""), file.path.parent
         found[series, folder, file.header.frames > 0].append(file)
-    return list(found.values())
+    return [one for members in found.values() for one in _split_into_passes(members)]
+
+
+def _split_into_passes(files: list[ScanFile]) -> list[list[ScanFile]]:
+    if any(file.is_named for file in files):
+        return [files]
+    found = passes([file.header for file in files])
+    return [[files[number] for number in sorted(numbers)] for numbers in found]
 
 
 def _candidate(files: Sequence[ScanFile]) -> Candidate:

@@ -18,6 +18,7 @@ from anc_lightning.data.guessed_ids import join_by_guessed_ids, join_visits
 from anc_lightning.data.layouts.folders import AS_PATIENTS
 from anc_lightning.data.layouts.listing import Entry, Listing
 from anc_lightning.data.layouts.sheet import join_sheet
+from anc_lightning.data.not_scans import STRAY, is_stray
 from anc_lightning.data.patients import assign_patients, match_pattern, usable_ids
 from anc_lightning.data.readers.headers import Header, Unreadable
 from anc_lightning.data.scans import Scan, ScanFile, gather_scans, read_headers, refuse_unreadable
@@ -72,6 +73,11 @@ def select(listing: Listing, series: str | None, cache: Path) -> Selection:
     skipped = [entry for entry in listing.entries if entry.left_out]
     wanted = [entry for entry in listing.entries if not entry.left_out]
     paths = {entry.path: locate(listing.base, entry.path, cache) for entry in wanted}
+    given = set(listing.named)
+    named = {name for name in paths if given and listing.base / name in given}
+    strays = {name for name, path in paths.items() if name not in named and is_stray(path)}
+    skipped += [entry._replace(left_out=STRAY) for entry in wanted if entry.path in strays]
+    paths = {name: path for name, path in paths.items() if name not in strays}
     results = dict(zip(paths, read_headers(paths.values()), strict=True))
     headers = {name: found for name, found in results.items() if isinstance(found, Header)}
     unreadable = [found for found in results.values() if isinstance(found, Unreadable)]
@@ -84,7 +90,9 @@ def select(listing: Listing, series: str | None, cache: Path) -> Selection:
     skipped += [entry for entry in entries if entry.left_out]
     taken = {entry.path: entry for entry in entries if not entry.left_out}
     files = [
-        ScanFile(paths[name], headers[name], name, (e.label, e.part, e.patient, e.unit))
+        ScanFile(
+            paths[name], headers[name], name, (e.label, e.part, e.patient, e.unit), name in named
+        )
         for name, e in taken.items()
     ]
     scans = gather_scans(files, series)
@@ -106,7 +114,7 @@ def select(listing: Listing, series: str | None, cache: Path) -> Selection:
         selection.left_out.append(
             Choice(e.path, e.label, e.patient, e.site, "", slices, False, e.left_out)
         )
-    selection.notes += _counts("DICOM series", [choice.reason for choice in excluded])
+    selection.notes += _counts("series or volumes", [choice.reason for choice in excluded])
     selection.notes += _counts("files", [entry.left_out for entry in skipped if entry.path])
     selection.notes += _scan_cautions(scans) + _table_cautions(list(taken.values()), skipped)
     return selection
@@ -154,7 +162,7 @@ def _counts(what: str, reasons: Sequence[str]) -> list[str]:
 def _scan_cautions(scans: Sequence[Scan]) -> list[str]:
     taken = [scan for scan in scans if not scan.left_out]
     notes = []
-    emptied = {scan.examination for scan in scans if scan.header.frames}
+    emptied = {scan.examination for scan in scans if scan.header.series and scan.header.frames}
     if emptied := emptied - {scan.examination for scan in taken}:
         notes.append(
             f"Examinations with no series to take, and so no slices: {len(emptied):,}. "

@@ -63,7 +63,11 @@ def _unsuitable(series: Series) -> str:
         return "not CT"
     if series.plane not in ("axial", ""):
         return "not axial"
-    return "derived, not original" if series.image_type.startswith("DERIVED") else ""
+    return "derived, and in no stated plane" if _is_derived(series) and not series.plane else ""
+
+
+def _is_derived(series: Series) -> bool:
+    return series.image_type.startswith("DERIVED")
 
 
 def _matches(series: Series, text: str) -> bool:
@@ -82,6 +86,7 @@ def _rank(candidate: Candidate, enough: float) -> tuple[object, ...]:
         bool(_unsuitable(series)),
         is_elsewhere(series),
         candidate.length < enough,
+        _is_derived(series),
         not any(map(_LUNG.search, (series.description, series.kernel))),
         -candidate.slices,
         natural(series.number),

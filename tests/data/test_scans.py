@@ -65,7 +65,7 @@ def test_one_series_is_taken_and_every_other_is_listed(export, load):
         **dict.fromkeys(["Monitoring lung", "Thorax soft", "Thorax thick", "Head bone"], other),
         "Topogram": "a scout",
         "Lung cor": "not axial",
-        "Lung MIP": "derived, not original",
+        "Lung MIP": other,
         "Dose Report": "a dose report or screen capture",
         "SR": "a report or other object with no image",
     }
@@ -101,9 +101,9 @@ def test_a_series_survives_a_new_uid_for_every_file(series, chest):
 
 
 def test_a_class_with_no_series_to_take_is_an_error(series, chest, load):
-    for label, kind in {"a": "ORIGINAL", "b": "ORIGINAL", "c": "DERIVED"}.items():
-        series(f"scans/{label}/{label}1", chest(), ImageType=[kind, "PRIMARY"])
-    with pytest.raises(UserError, match=r"class c has no series.*derived.*dataset\.series"):
+    for label, kind in {"a": "AXIAL", "b": "AXIAL", "c": "LOCALIZER"}.items():
+        series(f"scans/{label}/{label}1", chest(), ImageType=["ORIGINAL", "PRIMARY", kind])
+    with pytest.raises(UserError, match=r"class c has no series.*scout.*dataset\.series"):
         load("scans")
     assert load("scans", series="CT").classes == ["a", "b", "c"]
 

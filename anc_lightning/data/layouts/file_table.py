@@ -55,7 +55,7 @@ def list_table(
             "Correct each path, or delete its row."
         )
     listed = [entry for _, entry in entries.values()]
-    listing = Listing(base, listed, [columns_note(table)], elsewhere=[base / p for p in named])
+    listing = Listing(base, listed, [columns_note(table)], named=[base / p for p in named])
     for path, (row, _) in entries.items():
         for heading, text in row.spare.items():
             listing.possible_ids.setdefault(heading, {})[path] = known(text)

@@ -54,7 +54,7 @@ class Listing:
     entries: list[Entry]
     notes: list[str] = field(default_factory=list)
     sheet: Table | None = None  # still to be joined, which may need the files' PatientIDs
-    elsewhere: list[Path] = field(default_factory=list)  # what a table names, wherever it lies
+    named: list[Path] = field(default_factory=list)  # by a table or the user, wherever they lie
     may_be_one_patient: bool = False  # a training set cannot be, so its one PatientID is no id
     patient_pattern: str | None = None
     classes: tuple[tuple[str, str], ...] = ()

@@ -26,7 +26,7 @@ def is_lone_scan(path: Path) -> bool:
 
 def list_lone_scans(paths: Sequence[Path]) -> Listing:
     entries = [Entry(name) for name in {path.resolve(): path.as_posix() for path in paths}.values()]
-    return Listing(Path(), entries, may_be_one_patient=True)
+    return Listing(Path(), entries, named=[*paths], may_be_one_patient=True)
 
 
 def list_new_scans(source: Files, are_classes: AreClasses, cache: Path) -> Listing:

@@ -50,6 +50,16 @@ def open_frames(path: Path, turn: Turn | None = None) -> FrameReader:
     return read
 
 
+def has_reader(path: Path) -> bool:
+    """Whether a file begins as one of the formats does. One that cannot be opened may."""
+    try:
+        with suppress(OSError):
+            _reader(path)
+    except ValueError:
+        return False
+    return True
+
+
 def _reader(path: Path) -> ModuleType:
     with path.open("rb") as file:
         start = file.read(352)

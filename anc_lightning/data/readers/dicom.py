@@ -56,6 +56,7 @@ def read_header(path: Path) -> Header:
         series=series,
         positions=tuple(sorted(_positions(file, frames))),
         instance=_number(file, "InstanceNumber") or 0,
+        acquisition=_number(file, "AcquisitionNumber") or 0,
         issuer=_text(file, "IssuerOfPatientID"),
         grid=_grid(file, 0) if frames else None,
     )

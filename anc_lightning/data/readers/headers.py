@@ -72,6 +72,7 @@ class Header:
     series: Series | None = None
     positions: tuple[float, ...] = ()  # of the frames, in mm; empty where unknown
     instance: float = 0
+    acquisition: float = 0
     oriented: bool = True  # False for a volume that does not say which way is up
     issuer: str = ""  # of the patient's id
     grid: Grid | None = None  # None for a picture, and for DICOM that is not axial
