@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
-from torch import nn
+from torch import Tensor, nn
 
+from anc_lightning.base.errors import UserError
 from anc_lightning.training.callbacks import CheckpointBeside, can_resume_from
 from anc_lightning.training.datamodule import SliceDataModule, Slices
-from anc_lightning.training.freezing import start_training
+from anc_lightning.training.freezing import moving_norms, start_training
 from anc_lightning.training.module import MakeOptimizer, SliceClassifier
 from anc_lightning.training.tuning import Hardware, tune_network
 
@@ -41,6 +42,14 @@ def _quiet_libraries() -> Iterator[None]:
         yield
 
 
+def _refuse_lone_values(norm: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+    if norm.training and inputs[0].numel() == inputs[0].shape[1]:
+        raise UserError(
+            "protocol.batch_size=1 leaves one value for a batch norm of this network to average. "
+            "Set protocol.batch_size to 2 or more."
+        )
+
+
 @_quiet_libraries()
 def train_network(
     network: nn.Module,
@@ -55,6 +64,9 @@ def train_network(
     data = SliceDataModule(train, validation, recipe.augmentation, recipe.batch_size, recipe.seed)
     start_training(network)
     tune_network(network, hardware)
+    if recipe.batch_size == 1:
+        for norm in moving_norms(network):
+            norm.register_forward_pre_hook(_refuse_lone_values)
     counts = train.labels.bincount()
     module = SliceClassifier(
         network, recipe.make_optimizer, counts.float().mean() / counts, data.steps * recipe.epochs

@@ -56,6 +56,13 @@ def test_no_slice_is_left_in_a_batch_of_its_own(batch_size):
         assert (sum(sizes), min(sizes) > 1, max(sizes) <= max(batch_size, 3)) == (count, True, True)
 
 
+def test_a_batch_of_one_that_batch_norm_cannot_take_is_a_short_error(train):
+    settings = ["model=resnet18", "model.network.pretrained=false", "protocol.size=32"]
+    error = train(*settings, "protocol.batch_size=1", status=1).err
+    assert "protocol.batch_size to 2" in error
+    assert "Traceback" not in error
+
+
 class RefuseMixedDevices(TorchDispatchMode):
     """The meta device by itself lets some CPU operands through."""
 
