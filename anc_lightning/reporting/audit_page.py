@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from anc_lightning.auditing.audit import Findings, slice_names
+from anc_lightning.auditing.contact_sheet import ODDEST, contact_sheet
 from anc_lightning.base.errors import first_few
 from anc_lightning.base.files import write_json, write_text
 from anc_lightning.base.outputs import AUDIT, Output
@@ -23,17 +24,19 @@ _LISTED = 500  # series and exclusions
 _EXAMPLES = 5
 _FEW_GROUPS = 40
 _SIDE = 160
+_OUTLINE = (255, 176, 0)
 
 
 def write_audit(folder: Path, name: str, dataset: Dataset, findings: Findings) -> None:
     names = slice_names(dataset.catalogue)
     rows = {slice_name: row for row, slice_name in enumerate(names)}
 
-    def tile(row: int) -> dict[str, Any]:
+    def tile(row: int, lungs: NDArray[np.bool_] | None = None) -> dict[str, Any]:
         facts = dataset.catalogue.iloc[row]
         words = [facts.label, facts.part, facts.patient and f"id {facts.patient}"]
+        words += ["no lungs found"] if lungs is not None and not lungs.any() else []
         return {
-            "png": _png(dataset.pixels[row]),
+            "png": _png(dataset.pixels[row], lungs),
             "name": names[row],
             "facts": ", ".join(filter(None, words)),
         }
@@ -50,6 +53,7 @@ def write_audit(folder: Path, name: str, dataset: Dataset, findings: Findings) -
     of_class = {
         label: np.flatnonzero(dataset.labels == k) for k, label in enumerate(dataset.classes)
     }
+    sheet = contact_sheet(dataset.pixels, dataset.catalogue.group.to_numpy())
     page = render_page(
         "audit.html",
         name=name,
@@ -64,6 +68,9 @@ def write_audit(folder: Path, name: str, dataset: Dataset, findings: Findings) -
             (marks, [tile(rows[member]) for member in members[:_EXAMPLES]], len(members))
             for members, marks in list(copies.items())[:_SHOWN]
         ],
+        sheet=[tile(*one) for one in sheet],
+        oddest=ODDEST,
+        without_lungs=sum(not one.lungs.any() for one in sheet),
         blanks=[tile(rows[member]) for member in findings["blank"][:_SHOWN]],
         choices=sorted(findings["choices"], key=lambda choice: choice["taken"])[:_LISTED],
         first_few=first_few,
@@ -124,7 +131,15 @@ def _mean(dataset: Dataset, label: int) -> NDArray[np.uint8]:
     return dataset.pixels.mean(0, where=in_class).round().astype(np.uint8)
 
 
-def _png(pixels: NDArray[np.uint8]) -> bytes:
+def _png(pixels: NDArray[np.uint8], outlined: NDArray[np.bool_] | None = None) -> bytes:
+    picture = Image.fromarray(pixels).resize((_SIDE, _SIDE))
+    if outlined is not None:
+        mask = Image.fromarray(outlined * np.uint8(255)).resize(picture.size)
+        edge = mask.point(lambda grey: 255 * (grey > 127)).filter(ImageFilter.FIND_EDGES)
+        # White gives its place in the palette to the outline: colour would treble the page.
+        picture = picture.point(lambda grey: min(grey, 254))
+        picture.paste(255, mask=edge)
+        picture.putpalette([*np.arange(255).repeat(3).tolist(), *_OUTLINE])
     encoded = io.BytesIO()
-    Image.fromarray(pixels).resize((_SIDE, _SIDE)).save(encoded, "PNG")
+    picture.save(encoded, "PNG")
     return encoded.getvalue()
