@@ -23,6 +23,13 @@ def mask_turn(mask: Header, scan: Header) -> Turn | None:
         return None
     if not mask.grid:  # a picture, drawn on a DICOM image as it is stored
         return scan.grid.turn if scan.series else None
+    are_bare = mask.grid.is_bare and scan.grid.is_bare and not scan.series
+    if (
+        are_bare
+        and mask.grid.shape == scan.grid.shape
+        and mask.grid.turn.axes != scan.grid.turn.axes
+    ):
+        return scan.grid.turn  # a lesion has no symmetry to tell its axes by
     if _coincide(mask.grid, scan.grid):
         return None
     if _is_placed(mask.grid) and _is_placed(scan.grid):

@@ -17,6 +17,7 @@ from anc_lightning.data.links import merge, same_value
 from anc_lightning.data.spelling import fold, without_extension
 
 _MANY = 10  # so many ids in a class are not a few giant groups
+_TOO_FEW = 3  # so few sets are batches, such as pt1 and pt2, and could not fill folds
 _OUTSIZED = 5  # times the median id's files
 
 _NUMBER = r"[ _#-]*(\d+)(?![\da-f]{4})"  # not the start of a hash
@@ -30,7 +31,8 @@ _INITIAL = re.compile(r"(?:(?<![^\W_])(?:P|p(?=0\d))|^(?:\D*[\W_])?p)[_-]?(\d+)(
 _SLICE = re.compile(r"(?<![^\W\d_])(?:slice|frame|z)[ _-]?\d+", re.IGNORECASE)
 _COUNTER = re.compile(r"(.+?)(?:[ _-]+\(?|\()(?:s|sl|im|img|image|ct)?\d+\)?")
 _VISIT = re.compile(r"([ _-]+([^\W\d].*|(19|20)\d\d-?\d\d-?\d\d))?")  # a word or a date
-_SERIAL = re.compile(r"(?<!\d)(?!(19|20)\d\d(\d{4})?(?!\d))\d{3}")  # not a year or a date
+# Not a year, a date or a setting such as 120kV.
+_SERIAL = re.compile(r"(?<!\d)(?!(19|20)\d\d(\d{4})?(?!\d)|\d+ ?(kvp?|mas?|mm|px)(?![a-z]))\d{3}")
 
 
 class _Guess(NamedTuple):
@@ -67,7 +69,7 @@ def join_by_guessed_ids(
         before, joined = len(set(sets)), merge(sets, links)
         alone = len(set(merge(np.arange(len(rows)), links)))
         # Slice numbers cut across patients, and together the two would chain everything up.
-        if min(before, alone) / 2 < len(set(joined)) < before:
+        if max(_TOO_FEW, min(before, alone) / 2) < len(set(joined)) < before:
             sets = joined
             sources.append(source)
     if not sources:

@@ -12,7 +12,10 @@ from anc_lightning.data.readers.headers import Header, Unreadable
 STRAY = "no kind of image"
 
 # Beside Pillow's. Such a file that cannot be read is a scan that would be lost, so it is an error.
-_IMAGES = "dcm dic dicom gz hdf heic ima img mat mgz mha mhd nhdr nii npy npz nrrd rar tar tgz zip"
+_IMAGES = (
+    "dcm dic dicom hdf heic ima img jxl mat mgz mha mhd mnc nhdr nii npy npz nrrd "
+    "gz rar tar tgz xz zip zst"
+)
 _MOST_LABELS = 32  # even a windowed scan has hundreds of greys
 _FLAT = 0.8  # the share of a mask's pixels, at the least, that equal their neighbour
 _SAMPLES = 9  # slices

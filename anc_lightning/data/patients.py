@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 
 from anc_lightning.base.errors import UserError, first_few
 from anc_lightning.data.layouts.listing import NO_PATTERN, Entry
@@ -90,12 +91,16 @@ def _with_issuers(headers: Sequence[Header]) -> list[Header]:
     InstitutionName cannot tell, since a patient who is transferred may keep their id.
     """
     issuers: dict[str, set[str]] = defaultdict(set)
-    examinations: dict[tuple[str, str], set[str]] = defaultdict(set)
+    signs: dict[tuple[str, str], set[str]] = defaultdict(set)  # that two issuers mean one person
     for header in headers:
         issuers[header.patient].add(issuer := issuer_of(header))
-        if header.series and (uid := header.series.study or header.series.uid):
-            examinations[header.patient, uid].add(issuer)
-    doubtful = {patient for (patient, _), found in examinations.items() if len(found) > 1}
+        examination = (header.series.study or header.series.uid) if header.series else ""
+        for sign in filter(None, (examination, header.born)):
+            signs[header.patient, sign].add(issuer)
+    doubtful = {patient for (patient, _), found in signs.items() if len(found) > 1}
+    doubtful |= {
+        p for p, found in issuers.items() if any(a in b for a, b in permutations(found, 2))
+    }
     shared = {
         patient
         for patient, found in issuers.items()

@@ -1,7 +1,7 @@
 """Gather files into scans, choose among them and read their slices. No label is needed here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,8 +14,8 @@ from anc_lightning.data.finding import reason_to_skip, walk
 from anc_lightning.data.lungs import choose_slices
 from anc_lightning.data.not_scans import is_stray, objection_to_volume
 from anc_lightning.data.readers import open_frames, read_header
-from anc_lightning.data.readers.headers import Header, RawSlice, Unreadable
-from anc_lightning.data.series import Candidate, describe, is_elsewhere, judge
+from anc_lightning.data.readers.headers import Header, RawSlice, Series, Unreadable
+from anc_lightning.data.series import Candidate, describe, is_derived, is_elsewhere, judge
 from anc_lightning.data.stacks import is_stack, passes
 
 DEFAULT_SLICES = 16
@@ -131,7 +131,11 @@ def gather_scans(files: Sequence[ScanFile], series: str | None) -> list[Scan]:
         reasons = judge([_candidate(members) for members in found], series)
         scans += [Scan(tuple(members), why) for members, why in zip(found, reasons, strict=True)]
     scans = _scans_only(scans)
-    return scans if series else _chests_only(scans)
+    if not series:
+        scans = _last_resort(scans, is_derived, "derived, and the patient has an original series")
+        elsewhere = "of another part of the body, and the patient has a chest series"
+        scans = _last_resort(scans, is_elsewhere, elsewhere)
+    return scans
 
 
 def read_scan(
@@ -222,17 +226,17 @@ def _scans_only(scans: list[Scan]) -> list[Scan]:
     ]
 
 
-def _chests_only(scans: list[Scan]) -> list[Scan]:
-    """A patient's head examination says nothing of their lungs. A set of heads is left alone."""
+def _last_resort(scans: list[Scan], is_such: Callable[[Series], bool], reason: str) -> list[Scan]:
+    """Leave out such series where their owner has another. So a set of heads is left alone."""
     taken = {
-        number: is_elsewhere(scan.header.series)
+        number: is_such(scan.header.series)
         for number, scan in enumerate(scans)
         if scan.header.series and not scan.left_out
     }
-    has_chest = {scans[number].files[0].owner for number, away in taken.items() if not away}
+    has_other = {scans[number].files[0].owner for number, such in taken.items() if not such}
     return [
-        replace(scan, left_out="of another part of the body, and the patient has a chest series")
-        if taken.get(number) and scan.files[0].owner in has_chest
+        replace(scan, left_out=reason)
+        if taken.get(number) and scan.files[0].owner in has_other
         else scan
         for number, scan in enumerate(scans)
     ]

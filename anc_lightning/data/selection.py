@@ -206,6 +206,13 @@ def check_classes(selection: Selection) -> None:
             f"class {lost[0]} has no series to take, only {first_few(found, 3)}. Choose with "
             "dataset.series=TEXT, or take every series with dataset.series=all."
         )
+    if strays := [
+        c for c in selection.left_out if c.reason == STRAY and c.label not in [*classes, ""]
+    ]:
+        raise UserError(
+            f"class {strays[0].label} has only files of no known format, such as {strays[0].path}. "
+            "Convert them if they are scans, or move the folder elsewhere."
+        )
     _refuse_patients_as_classes(selection)
     refuse_names_by_part(selection.entries.values(), selection.named_classes)
     refuse_two_spellings(classes)

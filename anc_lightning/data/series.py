@@ -29,7 +29,9 @@ def judge(candidates: Sequence[Candidate], wanted: str | None) -> list[str]:
     if not left or is_all(wanted):
         return reasons
     enough = min(_CHEST_LENGTH, max(candidates[index].length for index in left) / 2)
-    best = min(left, key=lambda index: _rank(candidates[index], enough))
+    originals = (candidates[index] for index in left if not is_derived(candidates[index].series))
+    has_original = any(original.length >= enough for original in originals)
+    best = min(left, key=lambda index: _rank(candidates[index], enough, has_original))
     for index in set(left) - {best}:
         reasons[index] = "another series of the examination is preferred"
     return reasons
@@ -63,10 +65,10 @@ def _unsuitable(series: Series) -> str:
         return "not CT"
     if series.plane not in ("axial", ""):
         return "not axial"
-    return "derived, and in no stated plane" if _is_derived(series) and not series.plane else ""
+    return "derived, and in no stated plane" if is_derived(series) and not series.plane else ""
 
 
-def _is_derived(series: Series) -> bool:
+def is_derived(series: Series) -> bool:
     return series.image_type.startswith("DERIVED")
 
 
@@ -79,14 +81,14 @@ def _matches(series: Series, text: str) -> bool:
     return bool(text) and (named or any(text in field.casefold() for field in fields))
 
 
-def _rank(candidate: Candidate, enough: float) -> tuple[object, ...]:
+def _rank(candidate: Candidate, enough: float, has_original: bool) -> tuple[object, ...]:
     """The rule that docs/scans.md states. Lowest is best."""
     series = candidate.series
     return (
         bool(_unsuitable(series)),
+        has_original and is_derived(series),
         is_elsewhere(series),
         candidate.length < enough,
-        _is_derived(series),
         not any(map(_LUNG.search, (series.description, series.kernel))),
         -candidate.slices,
         natural(series.number),

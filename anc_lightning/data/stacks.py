@@ -7,6 +7,7 @@ import numpy as np
 from anc_lightning.data.readers.headers import Header
 
 _FEWEST = 4  # slices; fewer may be evenly spaced by chance
+_MOST = 0.8  # of the whole stretch, which each pass must cover
 _SLACK = 0.05  # of a step, for rounded positions
 
 
@@ -30,8 +31,8 @@ def passes(headers: Sequence[Header]) -> list[list[int]]:
     stretches = [[positions[n] for n in run] for run in runs]
     if not all(map(_is_even, stretches)):
         return whole
-    shared = min(map(max, stretches)) - max(map(min, stretches))
-    return runs if 2 * shared >= min(map(np.ptp, stretches)) else whole
+    # A chest and an abdomen may overlap, and neither can stand for the other.
+    return runs if min(map(np.ptp, stretches)) >= _MOST * np.ptp(positions) else whole
 
 
 def _positions(headers: Sequence[Header]) -> list[float] | None:

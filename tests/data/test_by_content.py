@@ -43,6 +43,13 @@ def test_what_may_be_a_lost_scan_is_still_an_error(two_patients, load, name):
         load("scans")
 
 
+def test_a_class_does_not_vanish_as_strays(two_patients, load):
+    Path("scans/CAP").mkdir()
+    Path("scans/CAP/1.rec").write_bytes(bytes(500))
+    with pytest.raises(UserError, match=r"class CAP .*1\.rec"):
+        load("scans")
+
+
 def test_a_scan_is_read_under_a_strange_name(two_patients, dicom, chest, load):
     dicom(two_patients / "slice.thorax", chest(1)[0])
     assert len(load("scans").pixels) == 9
@@ -90,6 +97,14 @@ def test_a_derived_series_beats_bolus_frames_but_not_an_original(series, chest):
     assert [scan.header.series.number for scan in taken("scans")] == ["2"]
     series("scans", chest(5), SeriesNumber=3)
     assert [scan.header.series.number for scan in taken("scans")] == ["3"]
+
+
+def test_nothing_derived_displaces_or_joins_an_original(series, chest):
+    derived = {"ImageType": ["DERIVED", "SECONDARY", "AXIAL"], "PatientID": "A"}
+    series("scans/a", chest(5), SeriesNumber=1, BodyPartExamined="ABDOMEN", PatientID="A")
+    series("scans/a", chest(5), SeriesNumber=2, SeriesDescription="Lung MIP", **derived)
+    series("scans/b", (chest(5) > 0).astype(np.int16), SeriesNumber=3, **derived)
+    assert [scan.header.series.number for scan in taken("scans")] == ["1"]
 
 
 def rewrite(folder, change):
@@ -140,7 +155,7 @@ def test_passes_are_found_in_either_direction_and_off_each_others_positions(n, s
     assert found == np.arange(n * times).reshape(times, n).tolist()
 
 
-@given(st.integers(4, 40), st.integers(4, 40), st.integers(0, 1))
+@given(st.integers(4, 40), st.integers(4, 40), st.floats(0, 0.7))
 def test_stretches_that_continue_each_other_are_one_pass(upper, lower, overlap):
-    positions = [*range(lower - overlap, lower + upper), *range(lower)]
+    positions = [*range(lower - int(overlap * lower), lower + upper), *range(lower)]
     assert passes(headers(positions)) == [list(range(len(positions)))]

@@ -135,7 +135,10 @@ def test_ucsd_has_its_published_patients_split_and_duplicates(real_data):
     assert catalogue.groupby(["label", "part"]).size().tolist() == [98, 191, 60, 105, 234, 58]
     assert group_of(dataset, "/kjr-21-e24-p5-29.png") == group_of(dataset, "/71%0.jpg")
     assert group_of(dataset, "/kjr-21-e24-p5-31.png") == group_of(dataset, "/71%1.jpg")
-    assert catalogue.group.nunique() >= 380
+    # One article shows four slices twice, framed differently and under two patient ids.
+    for panel, number in {1: 1542, 5: 1544, 6: 1543, 7: 1546}.items():
+        assert group_of(dataset, f"p24-1533-{panel}.png") == group_of(dataset, f"p25-{number}.png")
+    assert catalogue.group.nunique() == 384 - 2 - 4
 
 
 def test_ucsd_without_a_patients_row_is_refused(real_data):

@@ -11,7 +11,8 @@ from PIL import Image
 
 from anc_lightning.base.errors import UserError
 from anc_lightning.data import load_slices
-from anc_lightning.data.readers import open_frames
+from anc_lightning.data.alignment import mask_turn
+from anc_lightning.data.readers import open_frames, read_header
 
 # How an upright volume is stored, the cosines that say so, and where its first pixel then lies.
 VIEWS = {
@@ -106,6 +107,23 @@ def test_an_array_of_slices_is_read_as_axial_or_refused(chest):
     assert_upright(save("a.nii", square, np.eye(4)), square)
     with pytest.raises(UserError, match=r"b\.nii .*not axial"):
         load_slices(save("b.nii", chest(6), np.eye(4)))
+
+
+def test_a_bare_volume_that_is_axial_as_it_says_stays_so(chest):
+    volume = chest(40, lungs=range(22, 40))  # as many slices as rows
+    assert_upright(save("a.nii", volume.T, np.diag([-1.0, -1, 1, 1])), volume)
+    square = np.pad(volume, [(0, 0), (4, 4), (0, 0)], "edge")
+    assert_upright(save("b.nii", square, np.eye(4)), square)
+
+    # A lesion from head to foot, on one side, would by itself pass for an array of slices.
+    lesion = np.zeros(volume.shape, np.uint8)
+    lesion[:, 12:16, 10:17] = 1
+    save("m.nii", lesion.T, np.diag([-1.0, -1, 1, 1]))
+    turn = mask_turn(read_header(Path("m.nii")), read_header(Path("a.nii")))
+    assert np.array_equal(open_frames(Path("m.nii"), turn)(0).pixels, lesion[0])
+
+    padded = np.pad(chest(6)[:, :, 8:40], [(2, 2), (0, 0), (0, 0)], constant_values=-1024)
+    assert len(load_slices(save("c.nii", padded.T, np.eye(4)))) == 10
 
 
 @pytest.mark.parametrize("name", ["a.nrrd", "a.nhdr"])

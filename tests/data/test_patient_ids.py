@@ -50,6 +50,12 @@ def groups(dataset, rows, prefix=""):
     return sets(rows, [f"g{group[path.removeprefix(prefix)]}" for path, *_ in rows])
 
 
+@pytest.mark.parametrize("batches", [["pt1", "pt2"], ["p1", "p2"], ["100kV", "120kV", "140kV"]])
+def test_parts_and_settings_are_no_patients(batches):
+    rows = [(f"{c}/{c}_{b}_{n}.png", c, n) for c in CLASSES for b in batches for n in range(20)]
+    assert len(guessed(rows)) == len(rows)
+
+
 @pytest.mark.parametrize(
     ("template", "patients", "slices"),
     [
@@ -157,6 +163,8 @@ def test_a_row_number_does_not_cut_a_series(series, chest):
         ({"IssuerOfPatientID": "Bern"}, {"IssuerOfPatientID": "Geneva"}, 3),
         ({"IssuerOfPatientID": "St. Mary"}, {"IssuerOfPatientID": "ST MARY"}, 2),
         ({"IssuerOfPatientID": "Bern"}, {}, 2),
+        ({"IssuerOfPatientID": "STMARY"}, {"IssuerOfPatientID": "STMARY_PACS"}, 2),
+        (*({"IssuerOfPatientID": name, "PatientBirthDate": "19500302"} for name in "AB"), 2),
         ({"InstitutionName": "Bern"}, {"InstitutionName": "Geneva"}, 2),
         (*({"IssuerOfPatientID": name, "StudyInstanceUID": "1.2"} for name in "AB"), 2),
     ],

@@ -10,6 +10,7 @@ from PIL import Image
 
 from anc_lightning.data import load_slices
 from anc_lightning.data.readers import open_frames
+from anc_lightning.data.readers.units import find_units
 
 
 def first(path):
@@ -36,6 +37,16 @@ def test_signed_values_saved_as_unsigned_are_recovered(chest):
     image = chest(1)[0]
     Image.fromarray(image.astype(np.uint16)).save("a.png")
     assert np.array_equal(first("a.png").unclipped, image)
+
+
+def test_masked_lungs_and_stretched_pictures_are_not_taken_for_an_offset(chest):
+    y, x = np.mgrid[:40, :48]
+    image = chest(1)[0]
+    lungs = (np.hypot(y - 16, x - 14) < 10) | (np.hypot(y - 18, x - 33) < 8)  # with a rim of wall
+    for stored in (np.where(lungs, image + 1024, 0), (image + 1024) // 4 * 4):
+        assert find_units([stored]), "its greys alone would pass"
+        Image.fromarray(stored.astype(np.uint16)).save("a.png")
+        assert not first("a.png").hounsfield
 
 
 def test_what_is_not_ct_is_left_alone(nifti, dicom, chest):

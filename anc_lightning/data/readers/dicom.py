@@ -57,6 +57,7 @@ def read_header(path: Path) -> Header:
         positions=tuple(sorted(_positions(file, frames))),
         instance=_number(file, "InstanceNumber") or 0,
         acquisition=_number(file, "AcquisitionNumber") or 0,
+        born=_text(file, "PatientBirthDate"),
         issuer=_text(file, "IssuerOfPatientID"),
         grid=_grid(file, 0) if frames else None,
     )

@@ -75,6 +75,7 @@ class Header:
     acquisition: float = 0
     oriented: bool = True  # False for a volume that does not say which way is up
     issuer: str = ""  # of the patient's id
+    born: str = ""
     grid: Grid | None = None  # None for a picture, and for DICOM that is not axial
 
 

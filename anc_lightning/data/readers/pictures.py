@@ -20,7 +20,7 @@ from anc_lightning.data.readers.headers import (
 )
 from anc_lightning.data.readers.holes import refuse_holes
 from anc_lightning.data.readers.radiology import ct_slice
-from anc_lightning.data.readers.units import find_units
+from anc_lightning.data.readers.units import find_picture_units
 
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 _ORIENTATION = ExifTags.Base.Orientation
@@ -59,7 +59,7 @@ def open_frames(path: Path, turn: Turn | None = None) -> FrameReader:
             pixels = grey(whole)
         if turn:
             pixels = turn.image(pixels)
-        if pixels.itemsize > 1 and (units := find_units([pixels])):
+        if pixels.itemsize > 1 and (units := find_picture_units(pixels)):
             return ct_slice(units.to_hounsfield(pixels), np.zeros(pixels.shape, bool), metadata)
         return RawSlice(pixels, metadata)
 
@@ -93,7 +93,7 @@ def _deep_grey(data: bytes, frame: int) -> NDArray[Any] | None:
     deep = np.ascontiguousarray(page[..., 0], np.uint16)
     high, low = np.divmod(deep, 256)
     is_whole = np.ptp(high) >= 128 or not low.any() or np.array_equal(low, high)
-    if (page[..., :3] != deep[..., None]).any() or (is_whole and not find_units([deep])):
+    if (page[..., :3] != deep[..., None]).any() or (is_whole and not find_picture_units(deep)):
         return None
     return deep
 

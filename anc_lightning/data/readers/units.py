@@ -40,10 +40,28 @@ def find_units(slices: Sequence[NDArray[Any]], is_ct: bool = False) -> Units | N
     return Units(0 if 0 in fitting else _nearest(levels, fitting), wrapped)
 
 
+def find_picture_units(pixels: NDArray[Any]) -> Units | None:
+    """Stricter, since each picture is judged alone and a set must not be windowed in part."""
+    from scipy import ndimage
+
+    if not (units := find_units([pixels])):
+        return None
+    sample = units.to_hounsfield(_sample(pixels))
+    if np.median(np.diff(np.unique(sample))) >= 2:  # a windowed picture, stretched from 8 bits
+        return None
+    # Of masked lungs only the diseased look like CT, so their window would give them away.
+    solid = ndimage.binary_erosion(sample > -300, iterations=2).mean()
+    return None if (sample == sample.min()).mean() > 0.4 and solid < 0.04 else units
+
+
+def _sample(image: NDArray[Any]) -> NDArray[Any]:
+    step = max(min(image.shape) // _SIDE, 1)
+    return image[::step, ::step]
+
+
 def _levels(image: NDArray[Any]) -> NDArray[np.float64]:
     """Medians of nine pixels, which a sharp kernel's noise does not spread."""
-    step = max(min(image.shape) // _SIDE, 1)
-    sample = image[::step, ::step]
+    sample = _sample(image)
     rows, columns = (side // 3 for side in sample.shape)
     blocks = sample[: rows * 3, : columns * 3].reshape(rows, 3, columns, 3).swapaxes(1, 2)
     return np.sort(blocks.reshape(-1, 9))[:, 4].astype(np.float64)

@@ -15,6 +15,7 @@ from anc_lightning.data.readers.units import Units, find_units
 
 # A volume names no modality or unit. Only CT in Hounsfield units goes as low as air.
 _AIR = -500
+_OBLONG = 1.7  # no cropped chest is so much wider than deep
 _SAMPLES = 7  # slices from which the units are judged
 
 
@@ -55,10 +56,9 @@ def open_frames(volume: Volume, turn: Turn | None = None) -> FrameReader:
     units = find_units([scaled(slices[number]) for number in numbers])
     if not units and scaled(np.array([np.nanmin(slices), np.nanmax(slices)])).min() < _AIR:
         units = Units()
-    if units and grid.is_bare:
-        steps = tuple(slice(None, None, max(side // 64, 1)) for side in slices.shape)
-        _check_axial(units.to_hounsfield(scaled(slices[steps])) > _AIR)
     across, down, thickness = np.linalg.norm(volume.steps, axis=1)[list(way.axes)].tolist()
+    if units and grid.is_bare and not across == down != thickness:  # which tells the axis too
+        _check_axial(units.to_hounsfield(scaled(_thinned(slices))))
     metadata = {
         "mode": stored.dtype.name,
         "format": volume.format,
@@ -101,13 +101,27 @@ def _grid(volume: Volume) -> Grid:
     is_diagonal = np.count_nonzero(volume.steps) == np.count_nonzero(volume.steps.diagonal())
     is_bare = not volume.oriented or bool(is_diagonal and not volume.origin.any())
     lengths = np.linalg.norm(volume.steps, axis=1)
-    # CT's slices and pixels are square, so this is an array of (slice, row, column).
-    if is_bare and 1 < shape[0] != shape[1] == shape[2] and lengths[1] == lengths[2]:
+    # CT's slices and pixels are square, so this may be an array of (slice, row, column).
+    may_be_array = is_bare and 1 < shape[0] != shape[1] == shape[2] and lengths[1] == lengths[2]
+    check_size(*(shape[::-1] if may_be_array else turn.shape(shape)))
+    if may_be_array and not _is_as_stated(volume, shape):
         turn = Turn((2, 1, 0))
-    check_size(*turn.shape(shape))
     spacing = lengths[list(turn.axes[:2])]
     corner = upright_corner(volume.origin, volume.steps, shape, turn)
     return Grid(shape, turn, tuple(spacing.tolist()), corner, is_bare)
+
+
+def _is_as_stated(volume: Volume, shape: tuple[int, ...]) -> bool:
+    """Whether the first axis runs across the body, whose sides are more alike than its ends."""
+    if not 1 / _OBLONG < shape[0] / shape[1] < _OBLONG:
+        return False
+    voxels = np.nan_to_num(_thinned(volume.voxels().reshape(shape, order="F")).astype(np.float64))
+    first, last = (np.abs(voxels - np.flip(voxels, axis)).mean() for axis in (0, 2))
+    return bool(first < last)
+
+
+def _thinned(voxels: NDArray[Any]) -> NDArray[Any]:
+    return voxels[tuple(slice(None, None, max(side // 64, 1)) for side in voxels.shape)]
 
 
 def _is_identity(volume: Volume) -> bool:
@@ -120,8 +134,10 @@ def _positions(volume: Volume, grid: Grid, turn: Turn) -> tuple[float, ...]:
     return tuple((grid.corner[2] + rise * np.arange(grid.shape[turn.axes[2]])).tolist())
 
 
-def _check_axial(body: NDArray[np.bool_]) -> None:
+def _check_axial(hounsfield: NDArray[np.float64]) -> None:
     """A chest is cut by the first and last slice, and has air at its sides."""
+    is_padding = np.ptp(hounsfield, axis=(1, 2)) == 0
+    body = hounsfield[~is_padding | is_padding.all()] > _AIR
     ends = [sorted(body.take(end, axis).mean() for end in (0, -1)) for axis in range(3)]
     if ends[0][1] < 0.1 and any(least > max(0.15, 3 * ends[0][1]) for least, _ in ends[1:]):
         raise ValueError(
