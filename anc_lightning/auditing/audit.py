@@ -40,7 +40,7 @@ _FAULTS = {
 def audit(dataset: Dataset) -> Findings:
     catalogue = dataset.catalogue
     names = slice_names(catalogue)
-    copies = find_duplicates(catalogue, dataset.signatures)
+    copies = find_duplicates(catalogue, dataset.signatures, dataset.augmented)
     blank = find_blank(dataset.signatures).tolist()
     controls = run_controls(dataset)
 

@@ -55,6 +55,7 @@ def _sample(dataset: Dataset) -> Dataset:
         catalogue=catalogue[kept].reset_index(drop=True),
         pixels=dataset.pixels[kept],
         signatures=dataset.signatures[kept],
+        augmented=dataset.augmented[kept],
     )
 
 

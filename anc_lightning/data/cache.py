@@ -37,14 +37,15 @@ def _load(path: Path) -> Contents | None:
             stamp(Path(p)) != was for p, was in stamps.items()
         ):
             return None
-        slices = Slices(pd.DataFrame(record["catalogue"]), arrays["pixels"], arrays["signatures"])
+        slices = Slices(pd.DataFrame(record["catalogue"]), *(arrays[n] for n in Slices._fields[1:]))
     choices = [Choice(*choice) for choice in record["choices"]]
     return Contents(slices, choices, record["notes"], record["base"], stamps)
 
 
 def _save(path: Path, contents: Contents) -> None:
     record = contents._asdict()
-    catalogue, pixels, signatures = record.pop("slices")
+    arrays = record.pop("slices")._asdict()
+    catalogue = arrays.pop("catalogue")
     record |= {"catalogue": catalogue.to_dict("list"), "code": layers_digest("data")}
     text = np.frombuffer(json.dumps(record).encode(), np.uint8)
-    np.savez(path, record=text, pixels=pixels, signatures=signatures)
+    np.savez(path, record=text, **arrays)

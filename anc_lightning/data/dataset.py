@@ -52,6 +52,7 @@ class Dataset:
     catalogue: pd.DataFrame
     pixels: NDArray[np.uint8]
     signatures: NDArray[np.uint8]  # what groups are found from, whatever the protocol
+    augmented: NDArray[np.intp]  # each slice's set of mirrored or turned copies, slow to find again
     classes: list[str]
     positive: str | None
     source: Files | Phantom

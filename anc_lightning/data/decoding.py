@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anc_lightning.base.errors import UserError
+from anc_lightning.data.augmented import find_augmented
 from anc_lightning.data.groups import TIES, find_groups
 from anc_lightning.data.preprocessing import Crop, preprocess
 from anc_lightning.data.readers.headers import RawSlice
@@ -41,6 +42,7 @@ class Slices(NamedTuple):
     catalogue: pd.DataFrame
     pixels: NDArray[np.uint8]
     signatures: NDArray[np.uint8]
+    augmented: NDArray[np.intp]
 
 
 def decode(
@@ -81,8 +83,9 @@ def collect(slices: Iterable[Decoded], at_most: int) -> Slices:
         _reorder(array[: len(rows)], catalogue.index.tolist()) for array in arrays
     )
     catalogue = catalogue.reset_index(drop=True)
-    groups = find_groups(catalogue, signatures)
-    return Slices(catalogue[COLUMNS].assign(group=groups), pixels, signatures)
+    augmented = find_augmented(catalogue, signatures)
+    groups = find_groups(catalogue, signatures, augmented)
+    return Slices(catalogue[COLUMNS].assign(group=groups), pixels, signatures, augmented.copies)
 
 
 def _allocate(count: int, like: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -18,7 +18,11 @@ _LOSSLESS_GRAIN, _JPEG_GRAIN = 0.95, 0.8
 _TRIES, _CHUNK = 3, 512
 
 
-def find_duplicates(catalogue: pd.DataFrame, signatures: NDArray[np.uint8]) -> list[list[int]]:
+def find_duplicates(
+    catalogue: pd.DataFrame,
+    signatures: NDArray[np.uint8],
+    augmented: NDArray[np.intp] | None = None,
+) -> list[list[int]]:
     """Sets of rows that are copies of one picture, however changed. Each lies within one group."""
     # Thin slices saved as pictures share a size and format, and only their grain tells them apart.
     export = catalogue.groupby(["width", "height", "format"]).ngroup().to_numpy()
@@ -39,7 +43,9 @@ def find_duplicates(catalogue: pd.DataFrame, signatures: NDArray[np.uint8]) -> l
         mismatches = _mismatch(thumbnails[left[places]], thumbnails[right[places]])
         return (mismatches > _MISMATCH).astype(np.intp)
 
-    sets = merge(find_augmented(catalogue, signatures).copies, identical(catalogue, signatures))
+    if augmented is None:
+        augmented = find_augmented(catalogue, signatures).copies
+    sets = merge(augmented, identical(catalogue, signatures))
     sets = confirmed(sets, (left, right), differ, _TRIES)
     shown = find_shown(signatures)
     members = pd.Series(shown).groupby(sets[shown]).indices.values()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from anc_lightning.data.augmented import find_augmented
+from anc_lightning.data.augmented import Augmented, find_augmented
 from anc_lightning.data.linkage import agglomerate
 from anc_lightning.data.links import merge, same_value
 from anc_lightning.data.lookalikes import comparable, likeness
@@ -16,12 +16,15 @@ _LEAST_LIKENESS = 0.4  # docs/groups.md has the evidence
 _FEWEST_GROUPS = 10  # look-alikes never make a group of over a tenth of the slices
 
 
-def find_groups(catalogue: pd.DataFrame, signatures: NDArray[np.uint8]) -> NDArray[np.int64]:
+def find_groups(
+    catalogue: pd.DataFrame, signatures: NDArray[np.uint8], augmented: Augmented | None = None
+) -> NDArray[np.int64]:
     """Number the groups that a patient, scan, file, copy or near-duplicate ties together.
 
     Slices of unknown origin then join their look-alikes, but never tie two known groups together.
     """
-    groups = merge(find_augmented(catalogue, signatures).kin, identical(catalogue, signatures))
+    augmented = augmented or find_augmented(catalogue, signatures)
+    groups = merge(augmented.kin, identical(catalogue, signatures))
     for column in catalogue.columns.intersection(["patient", "person", "scan", "path", *TIES]):
         groups = merge(groups, same_value(catalogue[column]))
     for links in near_duplicates(signatures, groups):
