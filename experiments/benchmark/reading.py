@@ -1,7 +1,7 @@
 """Time the reading of a dataset, cold and cached, and its audit, with their memory. Prints CSV.
 
 Each load is a process of its own, timed after its imports. Cold means that our cache is empty:
-the system may still hold the files in memory. 100,000 slices need 8 GB of memory and of disk.
+the system may still hold the files in memory. 100,000 slices need 9 GB of memory and of disk.
 """
 
 import argparse
