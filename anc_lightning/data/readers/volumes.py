@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +44,7 @@ def read_header(volume: Volume) -> Header:
 
 def open_frames(volume: Volume, turn: Turn | None = None) -> FrameReader:
     """`turn` replaces the file's own, for a mask that follows its scan."""
+    volume = volume._replace(voxels=cache(volume.voxels))  # the grid may need them too
     grid, stored = _grid(volume), volume.voxels()
     if stored.dtype.kind not in "iuf":
         raise ValueError("its voxels are colours or complex numbers")
