@@ -102,9 +102,8 @@ def _sources(
         if any(_label(name, model, reading) is not None for name in names):
             return True
         with suppress(UserError):  # Sick and Healthy are classes, though not the model's
-            are_words = len(names) == 2 and not any(
-                map(str.isdecimal, names)
-            )  # 0/ may be a patient
+            # A folder named 0 may be a patient.
+            are_words = len(names) == 2 and not any(map(str.isdecimal, names))
             return are_words and bool(positive_class(names, None))
         return False
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from anc_lightning.base.files import digest, user_path
+from anc_lightning.base.outputs import STUDY_INDEX
 from anc_lightning.base.privacy import may_be_path
 from anc_lightning.base.source import LIBRARIES
 
@@ -37,7 +38,7 @@ def file_digests(config: object, target: str = "anc_lightning") -> Iterator[str]
 
 def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Without what changes by itself: hidden files, Python's caches, and studies."""
-    if (real := folder.resolve()) in above or (folder / "study.json").is_file():
+    if (real := folder.resolve()) in above or (folder / STUDY_INDEX).is_file():
         return
     for path in folder.iterdir():
         if not path.name.startswith((".", "__pycache__")):
